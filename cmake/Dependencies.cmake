@@ -1,0 +1,23 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tsl-robin-map REQUIRED)
+
+# Static, so that the command can be copied to a machine that lacks them.
+add_library(vramtrace_elfutils INTERFACE)
+foreach(name dw elf z lzma bz2 zstd)
+  find_library(STATIC_${name} lib${name}.a REQUIRED)
+  target_link_libraries(vramtrace_elfutils INTERFACE ${STATIC_${name}})
+endforeach()
+target_link_libraries(vramtrace_elfutils INTERFACE ${CMAKE_DL_LIBS})
+
+# Types only: nothing links a GPU library. tools/setup.sh fills the build folder where there is no toolkit.
+add_library(vramtrace_cuda_headers INTERFACE)
+foreach(header cuda.h cufft.h nvml.h nvtx3/nvToolsExt.h)
+  string(MAKE_C_IDENTIFIER "INCLUDE_${header}" folder)
+  find_path(${folder} ${header} REQUIRED NO_DEFAULT_PATH
+            PATHS ${PROJECT_SOURCE_DIR}/build/nvidia/include /usr/local/cuda/include)
+  target_include_directories(vramtrace_cuda_headers SYSTEM INTERFACE ${${folder}})
+endforeach()

@@ -1,0 +1,7 @@
+add_subdirectory(unit)
+if(NOT VRAMTRACE_SANITIZE)
+  add_subdirectory(drivers)
+  add_subdirectory(programs)
+  add_subdirectory(gpu)
+  add_subdirectory(bench)
+endif()
