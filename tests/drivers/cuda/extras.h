@@ -1,0 +1,18 @@
+// Exports of the simulated libcuda that the real one does not have.
+#pragma once
+
+#include <cuda.h>
+
+extern "C" {
+// Takes memory on the current device through a name that no tracer knows.
+CUresult simTakeMemory(size_t bytes);
+// What this process holds on a device; the simulated NVML reads it.
+size_t simFootprint(int device);
+// What cuGetProcAddress gives for "cuMemAlloc" from kFutureVersion on. Wrapping it as a known variant
+// crashes.
+CUresult cuMemAlloc_v9(size_t bytes, unsigned flags, CUdeviceptr* address);
+}
+
+namespace sim {
+constexpr int kFutureVersion = 99000;
+}

@@ -1,0 +1,79 @@
+// Memory that the CPU can touch: pinned, registered and managed. None of it takes room on a device.
+#include <sys/mman.h>
+
+#include "tests/drivers/cuda/addresses.h"
+#include "tests/drivers/cuda/streams.h"
+
+namespace sim {
+namespace {
+
+template <class Base>
+struct Mapped : Base {
+  explicit Mapped(uint64_t length) {
+    require(length > 0, CUDA_ERROR_INVALID_VALUE);
+    pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+    this->start = key_of(pages);
+    this->bytes = length;
+  }
+  ~Mapped() override { munmap(pages, this->bytes); }
+
+  void* pages;
+};
+
+using Pinned = Mapped<Range>;
+using Managed = Mapped<Allocation>;
+struct Registered : Range {};
+
+void allocate_pinned(void** pointer, size_t bytes, unsigned /*flags*/ = 0) {
+  void*& result = checked(pointer);
+  forbid_during_capture();
+  result = find_object<Pinned>(create_range<Pinned>(&current_context(), bytes)).pages;
+}
+
+void register_host(void* pointer, size_t bytes, unsigned /*flags*/) {
+  require(pointer != nullptr && bytes > 0, CUDA_ERROR_INVALID_VALUE);
+  require(!global<Objects>().contains(key_of(pointer)), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  const auto range = std::make_shared<Registered>();
+  range->start = key_of(pointer);
+  range->bytes = bytes;
+  add_object(range->start, range, &current_context());
+}
+
+void unregister_host(void* pointer) {
+  destroy_object<Registered, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED>(pointer);
+}
+
+void allocate_managed(CUdeviceptr* address, size_t bytes, unsigned flags) {
+  require(address != nullptr && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST),
+          CUDA_ERROR_INVALID_VALUE);
+  forbid_during_capture();
+  *address = create_range<Managed>(&current_context(), bytes);
+}
+
+// Advice and prefetches are checked, but move no page.
+void accept_hint(CUdeviceptr address, size_t bytes, auto... /*where*/) {
+  range_holding<Managed>(address, bytes);
+}
+
+void accept_hints(const CUdeviceptr* addresses, const size_t* sizes, size_t count, auto... /*where*/) {
+  require(addresses != nullptr && sizes != nullptr, CUDA_ERROR_INVALID_VALUE);
+  for (size_t i = 0; i < count; ++i) accept_hint(addresses[i], sizes[i]);
+}
+
+}  // namespace
+}  // namespace sim
+
+SIM_CUDA(Locked, cuMemAllocHost, 2000, 2, allocate_pinned)
+SIM_CUDA(Locked, cuMemAllocHost_v2, 3020, 2, allocate_pinned)
+SIM_CUDA(Locked, cuMemHostAlloc, 2020, 3, allocate_pinned)
+SIM_CUDA(Locked, cuMemFreeHost, 2000, 1, destroy_object<sim::Pinned>)
+SIM_CUDA(Locked, cuMemHostRegister, 4000, 3, register_host)
+SIM_CUDA(Locked, cuMemHostRegister_v2, 6050, 3, register_host)
+SIM_CUDA(Locked, cuMemHostUnregister, 4000, 1, unregister_host)
+SIM_CUDA(Locked, cuMemAllocManaged, 6000, 3, allocate_managed)
+SIM_CUDA(Locked, cuMemAdvise, 8000, 4, accept_hint)
+SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, accept_hint)
+SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, accept_hint)
+SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync_v2, 12020, 5, accept_hint)
+SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchBatchAsync, 13000, 8, accept_hints)
