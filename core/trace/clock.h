@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/trace/definitions.h"
+
+namespace vramtrace::trace {
+
+// Turns one process's ticks into seconds. Times count from when the library was loaded.
+class Clock {
+ public:
+  Clock() = default;
+  explicit Clock(const std::vector<Anchor>& anchors) {
+    if (anchors.empty()) return;
+    origin_ = anchors.front();
+    const Anchor& last = anchors.back();
+    if (last.ticks > origin_.ticks && last.monotonic_ns > origin_.monotonic_ns) {
+      seconds_per_tick_ = static_cast<double>(last.monotonic_ns - origin_.monotonic_ns) * 1e-9 /
+                          static_cast<double>(last.ticks - origin_.ticks);
+    }
+  }
+
+  double seconds(Ticks duration) const { return static_cast<double>(duration) * seconds_per_tick_; }
+  double time(Ticks instant) const { return instant > origin_.ticks ? seconds(instant - origin_.ticks) : 0; }
+
+  // Saturates, so that any time that a user types is usable.
+  Ticks ticks(double duration) const {
+    constexpr Ticks kForever = Ticks{1} << 62;
+    const double count = duration / seconds_per_tick_;
+    return count < static_cast<double>(kForever) ? static_cast<Ticks>(count) : kForever;
+  }
+
+  const Anchor& origin() const { return origin_; }
+
+ private:
+  Anchor origin_;
+  double seconds_per_tick_ = 0;  // Stays 0 only where the anchors were lost to damage.
+};
+
+}  // namespace vramtrace::trace

@@ -1,0 +1,77 @@
+// The fixed parts of a .vtr file: one header, then chunks. docs/trace-format.md describes them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/trace/fields.h"
+
+namespace vramtrace::trace {
+
+constexpr std::array<char, 8> kMagic{'V', 'R', 'A', 'M', 'T', 'R', 'C', '\n'};
+constexpr uint16_t kMajorVersion = 1;
+constexpr uint16_t kMinorVersion = 0;
+
+constexpr size_t kHeaderBytes = 4096;
+constexpr size_t kChunkBytes = size_t{64} * 1024;
+constexpr size_t kMaxTextBytes = 4096;
+constexpr size_t kMaxDevices = 256;
+
+// Flags of the file.
+constexpr uint32_t kLostEvents = 1;  // Recording stopped while the program ran on.
+constexpr uint32_t kExited = 2;      // The program called exit() or returned from main.
+constexpr uint32_t kBuffered = 4;    // No shared mapping: a kill can lose one chunk for each thread.
+
+struct FileHeader {
+  std::array<char, 8> magic = kMagic;
+  uint16_t major = kMajorVersion;
+  uint16_t minor = kMinorVersion;
+  uint32_t flags = 0;
+  uint64_t chunks = 0;  // Raised once a chunk is on file, so a shorter file was cut.
+  int32_t exit_code = 0;
+  uint32_t unused = 0;
+};
+static_assert(sizeof(FileHeader) == 32);
+
+// A call that has begun and not returned.
+struct RunningCall {
+  Ticks start = 0;
+  uint64_t bytes = 0;
+  StringId api = 0;
+  StackId stack = 0;
+  DeviceId device = 0;
+  uint32_t unused = 0;
+};
+
+constexpr size_t kMaxRunningCalls = 7;
+constexpr uint32_t kDefinitionLane = 1;  // Lane 0 is a blank chunk; the others hold events.
+
+// Everything that makes a record count, written with one store.
+struct alignas(8) Commit {
+  uint16_t length = 0;
+  uint8_t running = 0;
+  uint8_t running_inverted = 0;
+  uint32_t checksum = 0;
+};
+
+// A lane is a sequence of chunks that one thread at a time appends to.
+struct ChunkHeader {
+  Commit commit;
+  uint32_t lane = 0;
+  uint32_t sequence = 0;
+  Ticks first = 0;
+  Ticks last = 0;
+  std::array<RunningCall, kMaxRunningCalls> running;
+};
+static_assert(sizeof(ChunkHeader) == 256);
+
+struct Chunk {
+  ChunkHeader header;
+  std::array<uint8_t, kChunkBytes - sizeof(ChunkHeader)> payload;
+};
+static_assert(sizeof(Chunk) == kChunkBytes);
+
+constexpr uint64_t chunk_offset(uint64_t index) { return kHeaderBytes + index * kChunkBytes; }
+
+}  // namespace vramtrace::trace
