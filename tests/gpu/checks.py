@@ -1,0 +1,93 @@
+"""A check takes a runner.Run and yields one sentence for each thing that is wrong."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from cupti import ALLOCATING, RELEASING
+from native import PROGRAMS, Binary
+from vramtrace import Tally, successes
+
+
+def same_output(run):
+    for name, process in (("untraced", run.untraced), ("traced", run.traced)):
+        if process.status:
+            yield f"the {name} program ended with {process.status}: {process.stderr.strip()[-600:]}"
+    if not run.untraced.stdout:
+        yield "the program printed nothing"
+    if run.traced.stdout != run.untraced.stdout:
+        yield f"printed {run.traced.stdout[-200:]!r} instead of {run.untraced.stdout[-200:]!r}"
+
+
+def cupti_is_a_witness(run):
+    """Without this, the comparison with CUPTI could pass on nothing."""
+    if not any(tally.bytes for tally in run.cupti.allocations.values()):
+        yield "CUPTI saw no allocation"
+    if run.cupti.unclaimed:
+        yield f"CUPTI saw memory from calls that are not compared: {run.cupti.unclaimed[:3]}"
+
+
+def complete(run):
+    if not run.summary["complete"]:
+        yield "the trace is incomplete"
+
+
+def differences(run, witness, expected, names):
+    recorded = successes(run.summary)
+    for name in sorted(names):
+        ours, theirs = recorded[name], expected.get(name, Tally())
+        if ours.count != theirs.count:
+            yield f"{name}: {ours.count} calls, but {witness} has {theirs.count}"
+        if ALLOCATING.match(name) and ours.bytes != theirs.bytes:
+            yield f"{name}: {ours.bytes} bytes, but {witness} has {theirs.bytes}"
+
+
+def equals_cupti(run):
+    names = run.cupti.calls.keys() | successes(run.summary).keys()
+    compared = [name for name in names if ALLOCATING.match(name) or RELEASING.match(name)]
+    yield from differences(run, "CUPTI", run.cupti.calls, compared)
+
+
+def is_own_frame(frame, program):
+    file = Path(frame.get("file") or "").name
+    if not isinstance(program, Binary):
+        return file.endswith(".py") and (PROGRAMS / file).exists() and frame["line"] > 0
+    if "-g" in program.flags:
+        return file == program.source.name and frame["line"] > 0
+    return Path(frame["module"]).name == program.name and not re.search(
+        "thrust::|cub::|^cuda", frame["function"]
+    )
+
+
+def top_site_is_own_code(run):
+    # The autograd threads run none of the script's code.
+    sites = [site for site in run.summary["sites"] if "backward" not in site["label"].lower()]
+    top = max(sites, key=lambda site: (site["bytes_at_peak"], site["allocations"]))
+    frame = next((frame for frame in top["frames"] if frame["user"]), None)
+    if not (frame and is_own_frame(frame, run.workload.program)):
+        yield f"the top site is {top['label']}, at {frame}"
+
+
+def printed_calls(run):
+    printed = defaultdict(Tally)
+    for name, size in re.findall(r"^call (\w+) ?(\d*)$", run.untraced.stdout, re.MULTILINE):
+        printed[name].add(size or 0)
+    if not printed:
+        yield "the program printed no call"
+    yield from differences(run, "the program", printed, printed)
+
+
+def printed_plans(run):
+    lines = re.findall(r"^plan (.*) work (\d+)$", run.untraced.stdout, re.MULTILINE)
+    printed = sorted((shape.split(), int(work)) for shape, work in lines)
+    plans = run.summary["fft_plans"]
+    reported = sorted((re.findall(r"\d+", str(plan["shape"])), plan["work_bytes"]) for plan in plans)
+    if not printed or reported != printed:
+        yield f"the plans and work areas are {reported}, but cuFFT told the program {printed}"
+    for plan in plans:
+        if plan["bytes"] < plan["work_bytes"]:
+            yield f"plan {plan['shape']} is charged {plan['bytes']} bytes, less than its work area"
+
+
+WITHOUT_TRACE = (same_output, cupti_is_a_witness)
+ALWAYS = (complete, equals_cupti, top_site_is_own_code)
