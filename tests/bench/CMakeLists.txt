@@ -1,0 +1,12 @@
+add_executable(bench_pairs pairs.cpp call_paths.cpp)
+target_link_libraries(bench_pairs PRIVATE CLI11::CLI11 Threads::Threads)
+add_executable(bench_launches launches.cpp)
+target_link_libraries(bench_launches PRIVATE ${CMAKE_DL_LIBS})
+
+# No rpath, so that one binary finds the real driver, or the simulated one through LD_LIBRARY_PATH.
+foreach(name pairs launches)
+  target_link_libraries(bench_${name} PRIVATE sim_cuda vramtrace_cuda_headers)
+  target_compile_options(bench_${name} PRIVATE -O2 -fomit-frame-pointer)
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
+                                                 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endforeach()
