@@ -1,0 +1,7 @@
+add_library(vramtrace_symbols STATIC
+  binary.cpp classifier.cpp debug_info.cpp demangle.cpp elf_file.cpp function_names.cpp hints.cpp
+  library_table.cpp names.cpp process_sites.cpp short_name.cpp site_builder.cpp
+  stored_names.cpp symbol_table.cpp)
+target_link_libraries(vramtrace_symbols
+  PUBLIC vramtrace_base
+  PRIVATE vramtrace_elfutils nlohmann_json::nlohmann_json)

@@ -1,0 +1,137 @@
+#include "core/symbols/process_sites.h"
+
+#include "core/symbols/hints.h"
+#include "core/symbols/site_builder.h"
+
+namespace vramtrace::symbols {
+namespace {
+
+using trace::FrameKind;
+using trace::StackId;
+using trace::StackNode;
+using Frames = std::vector<const ClassifiedFrame*>;
+
+// A damaged trace could otherwise hold a cycle.
+StackId next_outward(const StackNode& node, StackId id) { return node.caller < id ? node.caller : 0; }
+
+bool is_interpreter_loop(const ClassifiedFrame* frame) {
+  return !frame->inlined && frame->function == "_PyEval_EvalFrameDefault";
+}
+
+// Puts each group of Python frames just inward of the native call that ran it. Groups left over go with the
+// last such call; where none is named, all go inward of the interpreter's first frame.
+Frames interleave(const Frames& native, const std::vector<Frames>& python_calls) {
+  Frames merged;
+  auto from = native.begin();
+  for (auto search = from; const Frames& call : python_calls) {
+    auto place = std::find_if(search, native.end(), is_interpreter_loop);
+    if (place != native.end()) {
+      search = place + 1;
+      while (place != from && place[-1]->inlined) --place;
+    } else if (&call == &python_calls.front()) {
+      place = std::find_if(from, native.end(), [](auto* frame) { return frame->role == Role::Interpreter; });
+    } else {
+      place = from;
+    }
+    merged.insert(merged.end(), from, place);
+    merged.insert(merged.end(), call.begin(), call.end());
+    from = place;
+  }
+  merged.insert(merged.end(), from, native.end());
+  return merged;
+}
+
+}  // namespace
+
+ProcessSites::State::State(const trace::Definitions& definitions, std::shared_ptr<Classifier> classifier,
+                           std::vector<LoadedBinary> binaries, std::string stored_names_hint)
+    : definitions_(definitions),
+      classifier_(std::move(classifier)),
+      binaries_(std::move(binaries)),
+      stored_names_hint_(std::move(stored_names_hint)) {}
+
+const Site& ProcessSites::State::site(StackId stack) {
+  const auto [slot, is_new] = sites_.try_emplace(stack);
+  if (is_new) slot->second = make_site(frames_of(stack));
+  return slot->second;
+}
+
+Frames ProcessSites::State::frames_of(StackId stack) {
+  Frames native;
+  StackId python = 0;
+  for (StackId id = stack; id != 0; id = next_outward(definitions_.stacks[id], id)) {
+    const StackNode& node = definitions_.stacks.at(id);
+    if (node.kind == FrameKind::Native) {
+      for (const ClassifiedFrame& frame : binaries_[node.module].binary->frames(node.offset, *classifier_)) {
+        if (frame.role != Role::Tracer) native.push_back(&frame);
+      }
+    } else if (python == 0) {
+      python = node.kind == FrameKind::Mixed ? node.python : id;
+    }
+  }
+  demote_linked_in_code(native);
+  return python == 0 ? native : interleave(native, python_calls(python));
+}
+
+// One group for each native call of the interpreter's loop, innermost first.
+std::vector<Frames> ProcessSites::State::python_calls(StackId stack) {
+  std::vector<Frames> calls;
+  bool starts_call = true;
+  for (StackId id = stack; id != 0; id = next_outward(definitions_.stacks[id], id)) {
+    const StackNode& node = definitions_.stacks[id];
+    if (node.kind != FrameKind::Python && node.kind != FrameKind::PythonEntry) continue;
+    if (starts_call) calls.emplace_back();
+    calls.back().push_back(&python_frame(node));
+    starts_call = node.kind == FrameKind::PythonEntry;
+  }
+  return calls;
+}
+
+const ClassifiedFrame& ProcessSites::State::python_frame(const StackNode& node) {
+  const auto [slot, is_new] = python_frames_.try_emplace({node.file, node.function, node.line});
+  if (is_new) {
+    slot->second = classifier_->classify({.function = definitions_.text(node.function),
+                                          .file = definitions_.text(node.file),
+                                          .line = node.line,
+                                          .module = "",
+                                          .python = true},
+                                         "");
+  }
+  return slot->second;
+}
+
+// A statically linked runtime keeps names only for its entry points. What they call in the same binary, with
+// no name, is theirs.
+void ProcessSites::State::demote_linked_in_code(Frames& frames) {
+  const std::string* module = nullptr;
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    const ClassifiedFrame& original = **frame;
+    if (original.role == Role::LinkedIn) module = &original.module;
+    if (module == nullptr || !original.user || original.module != *module || !original.function.empty())
+      continue;
+    ClassifiedFrame& copy = demoted_frames_.try_emplace(&original, original).first->second;
+    copy.demote();
+    *frame = &copy;
+  }
+}
+
+std::vector<std::string> ProcessSites::State::hints() const {
+  std::vector<std::string> lines;
+  const auto add = [&](std::string line) {
+    if (!line.empty() && std::find(lines.begin(), lines.end(), line) == lines.end())
+      lines.push_back(std::move(line));
+  };
+  add(stored_names_hint_);
+  for (const LoadedBinary& loaded : binaries_) add(hint_for(loaded, *classifier_));
+  return lines;
+}
+
+ProcessSites::ProcessSites(std::unique_ptr<State> state) : state_(std::move(state)) {}
+ProcessSites::ProcessSites(ProcessSites&&) noexcept = default;
+ProcessSites& ProcessSites::operator=(ProcessSites&&) noexcept = default;
+ProcessSites::~ProcessSites() = default;
+
+const Site& ProcessSites::of(StackId stack) { return state_->site(stack); }
+std::vector<std::string> ProcessSites::hints() const { return state_->hints(); }
+
+}  // namespace vramtrace::symbols

@@ -1,0 +1,115 @@
+#include "core/symbols/site_builder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/symbols/text.h"
+
+namespace vramtrace::symbols {
+namespace {
+
+using Frames = std::span<const ClassifiedFrame* const>;
+
+template <class Test>
+const ClassifiedFrame* innermost(Frames frames, const Test& test) {
+  const auto found = std::find_if(frames.begin(), frames.end(), [&](auto* frame) { return test(*frame); });
+  return found == frames.end() ? nullptr : *found;
+}
+
+template <class Test>
+const ClassifiedFrame* outermost(Frames frames, const Test& test) {
+  const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](auto* frame) { return test(*frame); });
+  return found == frames.rend() ? nullptr : *found;
+}
+
+// What stays the same when the program is rebuilt elsewhere.
+std::string lasting_name(const Frame& frame) {
+  if (frame.function.empty()) return fmt::format("{}+{:x}\n", frame.module, frame.offset);
+  return fmt::format("{}\t{}\n", frame.function, base_name(frame.file));
+}
+
+std::string path_through_user_code(Frames frames) {
+  std::string path;
+  std::string previous;
+  for (const ClassifiedFrame* frame : frames) {
+    if (!frame->user) continue;
+    std::string name = lasting_name(*frame);
+    if (name != previous) path += name;
+    previous = std::move(name);
+  }
+  return path;
+}
+
+// "MmBackward0" for torch::autograd::generated::MmBackward0::apply. Empty for any other kind of function.
+std::string_view autograd_node(std::string_view function) {
+  if (!function.starts_with("torch::autograd::")) return {};
+  if (function.starts_with("torch::autograd::InputBuffer::")) return "summing gradients";
+  if (function == "torch::autograd::Function::apply") return {};  // That one runs forward.
+  for (const std::string_view suffix : {"::apply", "_apply_functional"}) {
+    if (!function.ends_with(suffix)) continue;
+    function.remove_suffix(suffix.size());
+    return function.substr(function.rfind(':') + 1);
+  }
+  return {};
+}
+
+// The nearest thing to a caller: an installed package, else the entry into the owner's code.
+const ClassifiedFrame& most_telling(Frames frames, const std::string& owner) {
+  using F = const ClassifiedFrame&;
+  for (const ClassifiedFrame* frame : {
+           innermost(frames, [](F f) { return f.role == Role::Package && f.python; }),
+           outermost(frames, [&](F f) { return f.owner == owner && !f.function.empty(); }),
+           outermost(frames, [&](F f) { return f.owner == owner; }),
+           innermost(frames, [](F f) { return f.python; }),
+           innermost(frames, [](F f) { return !f.function.empty(); }),
+       }) {
+    if (frame != nullptr) return *frame;
+  }
+  return *frames.front();
+}
+
+}  // namespace
+
+std::string describe(const Frame& frame) {
+  const std::string_view module = frame.module.empty() ? std::string_view("unknown") : frame.module;
+  if (!frame.file.empty()) {
+    return fmt::format("{}{} in {}", base_name(frame.file),
+                       frame.line == 0 ? "" : fmt::format(":{}", frame.line),
+                       frame.function.empty() ? module : frame.function);
+  }
+  if (frame.function.empty()) return fmt::format("{}+{:#x}", module, frame.offset);
+  if (frame.inlined || frame.python) return frame.function;
+  return fmt::format("{}+{:#x} in {}", frame.function, frame.offset, module);
+}
+
+Site make_site(Frames frames) {
+  Site site;
+  site.frames.assign(frames.begin(), frames.end());
+
+  const ClassifiedFrame* owning = innermost(frames, [](auto& f) { return f.user || !f.owner.empty(); });
+  const bool has_owner = owning != nullptr && !owning->user;
+  site.owner = has_owner ? owning->owner : "program";
+  const ClassifiedFrame* caller = innermost(frames, [](auto& f) { return f.role != Role::Driver; });
+  site.framework_cache = caller != nullptr && caller->role == Role::Cache;
+
+  std::string key;
+  if (frames.empty()) {
+    key = site.label = "unknown";
+  } else if (const auto* user = innermost(frames, [](auto& f) { return f.user; })) {
+    site.label = describe(*user);
+    key = path_through_user_code(frames);
+  } else if (const auto* node =
+                 innermost(frames, [](auto& f) { return !autograd_node(f.function).empty(); })) {
+    key = site.label = fmt::format("backward pass: {}", autograd_node(node->function));
+  } else {
+    const ClassifiedFrame& telling = most_telling(frames, site.owner);
+    site.label = has_owner ? fmt::format("{}: {}", site.owner, describe(telling)) : describe(telling);
+    key = site.owner + lasting_name(telling);
+  }
+  const uint64_t hash = stable_hash(key);
+  site.id = fmt::format("{:012x}", (hash ^ (hash >> 48)) & 0xffff'ffff'ffff);
+  return site;
+}
+
+}  // namespace vramtrace::symbols
