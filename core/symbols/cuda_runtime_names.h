@@ -62,6 +62,7 @@ constexpr std::string_view kCudaRuntimeFunctions =
     "cudaStreamGetPriority cudaStreamIsCapturing cudaStreamQuery cudaStreamSetAttribute "
     "cudaStreamSynchronize cudaStreamUpdateCaptureDependencies cudaStreamWaitEvent "
     "cudaThreadExchangeStreamCaptureMode cudaThreadSynchronize cudaUserObjectCreate cudaUserObjectRelease "
-    "cudaUserObjectRetain cudaWGLGetDevice ";
+    "cudaUserObjectRetain cudaWGLGetDevice "
+    "cudaEGLStream* cudaEventCreateFromEGLSync cudaGraphicsEGL* cudaGraphicsVDPAU* cudaVDPAU*Device";
 
 }  // namespace vramtrace::symbols

@@ -9,8 +9,8 @@
 namespace vramtrace::symbols {
 namespace {
 
-// The C++ runtime refuses names over 1,024 characters, which Thrust and CUTLASS exceed. Their scopes, up to
-// the first template arguments, are plain length-prefixed words.
+// The C++ runtime refuses names over 1,024 characters, which Thrust and CUTLASS exceed, and nvcc's lambdas.
+// Up to the first template arguments, a mangled name's scopes are plain length-prefixed words.
 std::string leading_scopes(std::string_view symbol) {
   const size_t start = symbol.find_first_not_of("ZNKL", 1);
   if (start == std::string_view::npos) return {};
@@ -21,6 +21,7 @@ std::string leading_scopes(std::string_view symbol) {
     symbol.remove_prefix(2);
   }
   for (;;) {
+    if (symbol.starts_with('L')) symbol.remove_prefix(1);  // Marks a static function.
     size_t length = 0;
     const auto [word, error] = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length);
     symbol.remove_prefix(word - symbol.data());
@@ -30,7 +31,7 @@ std::string leading_scopes(std::string_view symbol) {
     }
     symbol.remove_prefix(length);
   }
-  return scopes.empty() || !symbol.starts_with('I') ? std::string() : scopes + "<...>";
+  return scopes.empty() ? scopes : scopes + "<...>";
 }
 
 }  // namespace

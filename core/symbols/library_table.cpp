@@ -61,7 +61,8 @@ constexpr LibraryEntry kTable[] = {
     {Function, "", kCudaRuntimeFunctions, Role::LinkedIn},
     {Function, "", "cuda*_ptsz cuda*_ptds cuda*_v[23] __cuda[A-Z]* __cudart* cudart::* libcudart_static_*",
      Role::LinkedIn},
-    {Function, "", "__device_stub__* __wrapper__device_stub_* __sti__* __nv_*"},
+    {Function, "",
+     "__device_stub__* __wrapper__device_stub_* __sti__* __nv_* nvtx3::* nvtx*_v3 cudaLaunchKernelEx::*"},
     {Function, "", "std::* __gnu_cxx::* __gthread_* pybind11::* nanobind::* _start __libc_*"},
 };
 
