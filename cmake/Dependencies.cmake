@@ -15,9 +15,13 @@ target_link_libraries(vramtrace_elfutils INTERFACE ${CMAKE_DL_LIBS})
 
 # Types only: nothing links a GPU library. tools/setup.sh fills the build folder where there is no toolkit.
 add_library(vramtrace_cuda_headers INTERFACE)
+set(CUDA_HOME $ENV{CUDA_HOME})
+if(NOT CUDA_HOME)
+  set(CUDA_HOME /usr/local/cuda)
+endif()
 foreach(header cuda.h cufft.h nvml.h nvtx3/nvToolsExt.h)
   string(MAKE_C_IDENTIFIER "INCLUDE_${header}" folder)
-  find_path(${folder} ${header} REQUIRED NO_DEFAULT_PATH
-            PATHS ${PROJECT_SOURCE_DIR}/build/nvidia/include /usr/local/cuda/include)
+  find_path(${folder} ${header} REQUIRED NO_CACHE NO_DEFAULT_PATH
+            PATHS ${PROJECT_SOURCE_DIR}/build/nvidia/include ${CUDA_HOME}/include)
   target_include_directories(vramtrace_cuda_headers SYSTEM INTERFACE ${${folder}})
 endforeach()

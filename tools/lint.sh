@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs every formatter check and linter, and fails if any did. Give paths to check only those.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+paths=("$@")
+failed=()
+
+files() {
+  git ls-files --cached --others --exclude-standard -- "${paths[@]}" | grep -E "$1" |
+    while read -r file; do [[ ! -f $file ]] || echo "$file"; done || true
+}
+
+# clang-tidy needs a file's flags, and the programs that need the CUDA Toolkit have none without it.
+compiled() {
+  while read -r file; do ! grep -qF "/$file\"" build/compile_commands.json || echo "$file"; done
+}
+
+# check NAME XARGS_ARGUMENTS... <FILES
+check() {
+  echo "lint: $1"
+  xargs --delimiter '\n' --no-run-if-empty "${@:2}" || failed+=("$1")
+}
+
+tools/setup.sh --tests
+cmake --preset default >/dev/null
+
+check clang-format clang-format --dry-run --Werror < <(files '\.(c|cpp|cu|h)$')
+check shellcheck shellcheck < <(files '\.sh$|^\.ci/run$')
+check "ruff check" build/venv/bin/ruff check --quiet < <(files '\.py$')
+check "ruff format" build/venv/bin/ruff format --check --quiet < <(files '\.py$')
+check mypy build/venv/bin/mypy < <(files '\.py$' | grep -v '^tests/')
+# Without carets, clang does not print how many warnings it ignored in system headers.
+check clang-tidy --max-args 1 --max-procs "$(nproc)" \
+  clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-everything \
+  < <(files '\.(c|cpp)$' | compiled)
+
+if ((${#failed[@]})); then
+  printf 'lint: %s failed\n' "${failed[@]}" >&2
+  exit 1
+fi

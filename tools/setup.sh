@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Installs whatever is missing for a build on Debian 12, Ubuntu 22.04 or newer. With --tests, also what the
+# tests and the linters need. When nothing is missing it needs neither root nor a network.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(
+  g++ cmake ninja-build python3-venv
+  libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev libzstd-dev
+  libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev robin-map-dev catch2
+)
+test_packages=(git clang clang-format clang-tidy shellcheck)
+
+# A header, then the NVIDIA packages that supply it.
+declare -A header_packages=(
+  [cuda.h]="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88"
+  [cufft.h]="nvidia-cufft==12.0.0.61"
+  [nvml.h]="nvidia-nvml-dev==13.0.87"
+  [nvtx3/nvToolsExt.h]="nvidia-nvtx==13.0.85"
+)
+toolkit_headers=${CUDA_HOME:-/usr/local/cuda}/include
+fetched_headers=build/nvidia/include
+venv=build/venv
+
+fail() {
+  echo "setup: $*" >&2
+  exit 2
+}
+
+install_system_packages() {
+  command -v dpkg-query >/dev/null || fail "this needs Debian or Ubuntu. Elsewhere, install the like of: $*"
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "ask an administrator to install: ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+}
+
+pip_install() {
+  "$venv/bin/python" -m pip --version &>/dev/null || python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+toolkit_is_recent() {
+  grep -Eqs '^#define CUDA_VERSION +(1[3-9]|[2-9][0-9])[0-9]{3}' "$toolkit_headers/cuda.h"
+}
+
+fetch_headers() {
+  local header packages wanted=()
+  for header in "${!header_packages[@]}"; do
+    if [[ -f $fetched_headers/$header ]] || { toolkit_is_recent && [[ -f $toolkit_headers/$header ]]; }; then
+      continue
+    fi
+    read -ra packages <<<"${header_packages[$header]}"
+    wanted+=("${packages[@]}")
+  done
+  ((${#wanted[@]})) || return 0
+  echo "setup: taking headers from ${wanted[*]}"
+  local unpacked=build/nvidia/unpacked
+  rm -rf "$unpacked"
+  pip_install --no-deps --only-binary :all: --target "$unpacked" "${wanted[@]}"
+  mkdir -p "$fetched_headers"
+  cp -r "$unpacked"/nvidia/cu13/include/. "$fetched_headers"
+  rm -rf "$unpacked"
+}
+
+case "$*" in
+  "") install_system_packages "${build_packages[@]}" ;;
+  --tests)
+    install_system_packages "${build_packages[@]}" "${test_packages[@]}"
+    pip_install --requirement tests/requirements.txt
+    ;;
+  *) fail "usage: tools/setup.sh [--tests]" ;;
+esac
+fetch_headers
