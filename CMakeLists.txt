@@ -14,7 +14,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 option(VRAMTRACE_TESTS "Build the tests, simulated drivers and benchmarks" OFF)
 option(VRAMTRACE_SANITIZE "Build only core and its unit tests, under ASan and UBSan" OFF)
 
-add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Wall$<SEMICOLON>-Wextra$<SEMICOLON>-Wshadow>)
+add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Wall$<SEMICOLON>-Wextra$<SEMICOLON>-Wshadow$<SEMICOLON>-Wno-missing-field-initializers>)
 if(VRAMTRACE_TESTS)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
 endif()

@@ -1,0 +1,21 @@
+enable_language(ASM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
+
+add_library(vramtrace_preload SHARED ${sources})
+set_target_properties(vramtrace_preload PROPERTIES
+  OUTPUT_NAME vramtrace
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(vramtrace_preload PRIVATE vramtrace_base vramtrace_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(vramtrace_preload PRIVATE NVTX_NO_IMPL)
+# A preloaded library's thread-local data has a fixed place, which needs no call and no allocation to reach.
+target_compile_options(vramtrace_preload PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-ftls-model=initial-exec -fno-plt -ffunction-sections -fdata-sections>)
+# Bound at load, so that no hook enters the loader by accident, and never unloaded.
+target_link_options(vramtrace_preload PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-Bsymbolic,--as-needed,--build-id
+  LINKER:-z,now,-z,defs,-z,nodelete)
+install(TARGETS vramtrace_preload LIBRARY DESTINATION lib)

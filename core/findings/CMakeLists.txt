@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(vramtrace_findings STATIC ${sources})
+target_link_libraries(vramtrace_findings PUBLIC vramtrace_ledger vramtrace_symbols)

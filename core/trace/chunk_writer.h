@@ -25,7 +25,7 @@ class ChunkWriter {
     checksum_ = {lane, sequence};
     finish(chunk.payload.data());
     closed.running = 0;
-    if (previous != nullptr) publish(*previous, closed);
+    if (previous != nullptr && previous != &chunk) publish(*previous, closed);
   }
 
   bool has_room(size_t bytes) const {

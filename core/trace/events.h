@@ -245,7 +245,7 @@ struct Neighbour {
 struct Phase {
   Ticks time = 0;
   StringId name = 0;
-  uint64_t range = 0;  // 0 for one that nests on its thread.
+  uint64_t range = 0;  // Unique among the open ranges.
 
   static constexpr std::tuple fields{moment(&Phase::time), plain(&Phase::name), plain(&Phase::range)};
 };

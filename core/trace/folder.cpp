@@ -26,7 +26,7 @@ struct Candidate {
 std::optional<Launch> load_launch(const fs::path& path) {
   try {
     const auto json = nlohmann::json::parse(std::ifstream(path));
-    Launch launch{json.at("run"), json.at("host"), json.at("pid"), json.at("started_ns"), {}, {}};
+    Launch launch{json.at("run"), json.at("host"), json.at("pid"), json.at("started_ns"), json.at("ended_ns")};
     if (json.contains("exit_code")) launch.exit_code = json["exit_code"].get<int>();
     if (json.contains("signal")) launch.signal = json["signal"].get<int>();
     return launch;
@@ -56,7 +56,7 @@ std::string run_in_name(const fs::path& file) {
 }  // namespace
 
 void save_launch(const fs::path& folder, const Launch& launch) {
-  nlohmann::json json{{"run", launch.run}, {"host", launch.host}, {"pid", launch.pid}, {"started_ns", launch.started_ns}};
+  nlohmann::json json{{"run", launch.run}, {"host", launch.host}, {"pid", launch.pid}, {"started_ns", launch.started_ns}, {"ended_ns", launch.ended_ns}};
   if (launch.exit_code) json["exit_code"] = *launch.exit_code;
   if (launch.signal) json["signal"] = *launch.signal;
   const fs::path path = folder / fmt::format("{}.{}@{}.run", safe_in_file_name(launch.host), launch.pid, launch.run);

@@ -15,6 +15,7 @@ struct Launch {
   std::string host;
   uint32_t pid = 0;
   uint64_t started_ns = 0;
+  uint64_t ended_ns = 0;  // 0 while it runs, and if `run` itself was killed.
   std::optional<int> exit_code;
   std::optional<int> signal;
 };

@@ -1,0 +1,22 @@
+// Which resource a failed call lacked. Drivers say "out of memory" for all of them.
+#pragma once
+
+#include "core/findings/subject.h"
+
+namespace vramtrace::findings {
+
+enum class Resource : uint8_t { Unknown, Device, Limit, FrameworkCap, AddressSpace, Cgroup, HostMemory };
+
+struct Shortage {
+  Resource resource = Resource::Unknown;
+  std::string explanation;
+  std::string advice;  // Empty for the device and the limit, where it depends on the holders.
+};
+
+// What was free on the device: the driver's figure, or else the capacity less the ledger.
+int64_t free_at(const Subject& subject, const ledger::Failure& failure);
+
+// `host_bytes` and `device_bytes` are what the call needed of each, as far as that is known.
+Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes, int64_t host_bytes);
+
+}  // namespace vramtrace::findings

@@ -1,0 +1,85 @@
+// Calls that ran out of memory, and what came of them.
+//
+// A thread's failures in a row at one place are an episode, which its next allocation ends. Episodes that end
+// alike at one place are merged, and keep the evidence of the first.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/ledger/ledger.h"
+
+namespace vramtrace::ledger {
+
+enum class Recovery : uint8_t {
+  None,
+  Retried,  // The same request then succeeded.
+  Smaller,  // The same place then got less.
+};
+
+// What was read just before a call's record, on its thread.
+struct Evidence {
+  std::optional<trace::HostReading> host;
+  std::optional<trace::HostReading> earlier_host;
+  std::optional<uint64_t> free;
+  std::vector<trace::Neighbour> neighbours;
+};
+
+struct Failure {
+  trace::Call call;  // The first episode's last attempt.
+  trace::Action action = trace::Action::Other;
+  trace::Memory memory = trace::Memory::Device;
+  bool is_tensor = false;
+  bool refused = false;  // Some attempt was, by `--limit`.
+  trace::StringId kernel = 0;
+  uint64_t local_per_thread = 0;
+  std::optional<trace::FftPlan> plan;  // That failed because of it.
+  Snapshot snapshot;
+  Evidence evidence;
+
+  Recovery recovery = Recovery::None;
+  uint64_t granted_bytes = 0;
+  bool program_went_on = false;  // After the last episode, it got memory elsewhere.
+  uint64_t episodes = 1;
+  uint64_t attempts = 0;
+  std::vector<uint64_t> sizes;  // Of the first few attempts.
+  Ticks in_failed_calls = 0;
+  Ticks until_recovered = 0;
+  Ticks began = 0;
+  trace::Call slowest;
+  Tally freed_meanwhile;
+};
+
+class Failures {
+ public:
+  Failures(const Ledger& ledger, const StackTraits& traits) : ledger_(ledger), traits_(traits) {}
+
+  Evidence& evidence(uint32_t thread) { return evidence_[thread]; }
+  Evidence* evidence_so_far(uint32_t thread) {
+    const auto found = evidence_.find(thread);
+    return found != evidence_.end() ? &found->second : nullptr;
+  }
+  bool any_open() const { return !open_.empty(); }
+
+  // Returns the episode, for the caller to say what kind of call it was.
+  Failure& failed(uint32_t thread, const trace::Call& call);
+  void succeeded(uint32_t thread, const trace::Acquire& call);
+  void freed(uint32_t thread, int64_t bytes);
+  void plan_failed(uint32_t thread, const trace::FftPlan& plan);
+  void finish();
+
+  const std::vector<Failure>& all() const { return merged_; }  // In order of time.
+
+ private:
+  void close(uint32_t thread);
+
+  const Ledger& ledger_;
+  const StackTraits& traits_;
+  std::map<uint32_t, Evidence> evidence_;
+  std::map<uint32_t, Failure> open_;
+  std::map<std::tuple<uint32_t, trace::DeviceId, Recovery, trace::Outcome>, size_t> positions_;
+  std::vector<Failure> merged_;
+};
+
+}  // namespace vramtrace::ledger

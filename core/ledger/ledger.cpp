@@ -1,0 +1,228 @@
+// Allocations, mappings and contexts. Readings are in ledger_readings.cpp.
+#include "core/ledger/ledger.h"
+
+#include <bit>
+
+namespace vramtrace::ledger {
+
+using trace::Layer;
+using trace::Memory;
+using trace::Space;
+
+Ledger::Ledger(const trace::Definitions& definitions, const StackTraits& traits)
+    : definitions_(definitions), traits_(traits), books_(definitions.devices.size()), recent_holders_(definitions.stacks.size()) {}
+
+Ledger::LiveMap* Ledger::live_in(Space space) {
+  if (space <= Space::Object) return &live_[static_cast<size_t>(space)];
+  return space == Space::Registration ? &live_.back() : nullptr;
+}
+
+Use Ledger::use_of(const trace::Acquire& call) const {
+  if (call.memory == Memory::Managed) return Use::Managed;
+  if (call.memory == Memory::Pinned) return Use::Pinned;
+  if (call.layer == Layer::Tensor) return Use::Tensor;
+  if (call.layer == Layer::Graph) return Use::GraphAllocation;
+  const bool for_framework = traits_.is_framework_cache(call.stack);
+  if (call.layer == Layer::Pool) return for_framework ? Use::PoolTensor : Use::PoolAllocation;
+  return for_framework ? Use::Segment : Use::Allocation;
+}
+
+HolderId Ledger::find_holder(trace::DeviceId device, const Holder& key) {
+  const auto [entry, added] = holder_ids_.try_emplace({device, key.stack, key.use, key.context, key.kernel});
+  if (added) entry->second = books_[device].add_holder(key);
+  return entry->second;
+}
+
+HolderId Ledger::holder_for(const trace::Acquire& call) {
+  RecentHolder& recent = recent_holders_[call.stack];
+  const uint32_t kind = static_cast<uint32_t>(call.memory) << 8 | static_cast<uint32_t>(call.layer);
+  if (recent.device != call.device || recent.kind != kind || books_[call.device].holder(recent.holder).context != call.context) [[unlikely]] {
+    const Holder key{.stack = call.stack, .use = use_of(call), .context = call.context, .api = call.api};
+    recent = {find_holder(call.device, key), call.device, kind};
+  }
+  return recent.holder;
+}
+
+// Small allocations share pages, so the first and last page of each are counted by their users.
+int64_t Ledger::rounding(const Allocation& allocation, uint64_t address, int direction) {
+  const int64_t page = bounded(definitions_.devices[allocation.device].page_bytes);
+  if (allocation.rounded == Allocation::Rounded::AsAnArray) {
+    return allocation.bytes > page / 2 ? direction * (-allocation.bytes & (page - 1)) : 0;
+  }
+  const int shift = std::countr_zero(static_cast<uint64_t>(page));
+  const uint64_t first = address >> shift;
+  const uint64_t further = ((address & (page - 1)) + allocation.bytes - 1) >> shift;
+  const auto changes_hands = [&](uint64_t number) {
+    if (direction > 0) return ++shared_pages_[number] == 1;
+    return --shared_pages_[number] == 0 && shared_pages_.erase(number) != 0;
+  };
+  int64_t pages = changes_hands(first) ? 1 : 0;
+  if (further > 0) pages += static_cast<int64_t>(further) - (changes_hands(first + further) ? 0 : 1);
+  return direction * (pages * page - allocation.bytes);
+}
+
+void Ledger::count_host_visible(Use use, int64_t bytes) {
+  if (use == Use::Managed) counts_.peak_managed = std::max(counts_.peak_managed, managed_ += bytes);
+  if (use == Use::Pinned) counts_.peak_pinned = std::max(counts_.peak_pinned, pinned_ += bytes);
+}
+
+inline void Ledger::take(const Allocation& allocation, uint64_t address) {
+  Book& book = books_[allocation.device];
+  Holder& holder = book.holder(allocation.holder);
+  book.take(holder, {allocation.bytes, 1}, now_);
+  if (allocation.rounded != Allocation::Rounded::No) book.adjust().rounding += rounding(allocation, address, 1);
+  count_host_visible(holder.use, allocation.bytes);
+}
+
+inline void Ledger::give_back(const Allocation& allocation, uint64_t address) {
+  Book& book = books_[allocation.device];
+  Holder& holder = book.holder(allocation.holder);
+  book.give_back(holder, {allocation.bytes, 1}, now_);
+  Levels& levels = book.adjust();
+  if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
+  if (holder.use == Use::Managed) levels.managed_pages = std::min(levels.managed_pages, managed_ - allocation.bytes);
+  count_host_visible(holder.use, -allocation.bytes);
+}
+
+std::optional<Allocation> Ledger::on(const trace::Acquire& call) {
+  LiveMap* const live = live_in(call.space);
+  if (call.failed() || call.memory > Memory::Pinned || call.bytes == 0 || (live == nullptr && call.space != Space::Physical)) [[unlikely]] {
+    return std::nullopt;
+  }
+  if (!teardowns_.empty()) [[unlikely]] teardowns_.clear();
+
+  Allocation allocation{bounded(call.bytes), holder_for(call), static_cast<uint16_t>(call.device)};
+  if (call.layer == Layer::Driver && call.memory == Memory::Device && std::has_single_bit(definitions_.devices[call.device].page_bytes)) {
+    if (call.space == Space::Address) allocation.rounded = Allocation::Rounded::ToPages;
+    if (call.space == Space::Object) allocation.rounded = Allocation::Rounded::AsAnArray;
+  }
+  if (live == nullptr) {
+    handles_[call.address] = std::make_shared<Physical>(Physical{allocation});
+  } else if (const auto [entry, added] = live->try_emplace(call.address, allocation); !added) [[unlikely]] {
+    // The driver gave the address out again, so its earlier owner has gone unseen.
+    give_back(entry->second, call.address);
+    entry.value() = allocation;
+  }
+  take(allocation, call.address);
+
+  Holder& holder = books_[call.device].holder(allocation.holder);
+  ++holder.allocations;
+  holder.allocated_bytes += allocation.bytes;
+  holder.largest = std::max(holder.largest, allocation.bytes);
+  holder.allocating += call.duration;
+  if (holder.use == Use::Tensor) {
+    ++counts_.tensors;
+  } else {
+    ++counts_.allocations;
+    counts_.allocated_bytes += allocation.bytes;
+  }
+  return allocation;
+}
+
+std::optional<Allocation> Ledger::on(const trace::Release& call) {
+  if (call.failed()) return std::nullopt;
+  std::optional<Allocation> allocation;
+  if (LiveMap* const live = live_in(call.space)) [[likely]] {
+    const auto entry = live->find(call.address);
+    if (entry == live->end()) return std::nullopt;
+    allocation = entry->second;
+    live->erase(call.address);
+    give_back(*allocation, call.address);
+  } else if (call.space == Space::Physical) {
+    allocation = release_physical(call.address);
+  }
+  if (!allocation) return std::nullopt;
+  Holder& holder = books_[allocation->device].holder(allocation->holder);
+  ++holder.frees;
+  holder.freeing += call.duration;
+  if (holder.use != Use::Tensor) ++counts_.frees;
+  return allocation;
+}
+
+std::optional<Allocation> Ledger::release_physical(uint64_t handle) {
+  const auto entry = handles_.find(handle);
+  if (entry == handles_.end() || --entry->second->handles > 0) return std::nullopt;
+  const Physical physical = *entry->second;
+  handles_.erase(handle);
+  drop_if_unused(physical);
+  return physical.allocation;
+}
+
+void Ledger::drop_if_unused(const Physical& physical) {
+  if (physical.handles == 0 && physical.mappings == 0) give_back(physical.allocation, 0);
+}
+
+void Ledger::on(const trace::Map& call) {
+  const auto entry = handles_.find(call.handle);
+  if (call.failed() || entry == handles_.end()) return;
+  if (mappings_.try_emplace(call.address, Mapping{call.bytes, entry->second}).second) ++entry->second->mappings;
+}
+
+void Ledger::on(const trace::Unmap& call) {
+  if (call.failed()) return;
+  // One call may cover several mappings.
+  for (auto entry = mappings_.lower_bound(call.address); entry != mappings_.end() && entry->first - call.address < call.bytes;) {
+    --entry->second.physical->mappings;
+    drop_if_unused(*entry->second.physical);
+    entry = mappings_.erase(entry);
+  }
+}
+
+std::optional<Allocation> Ledger::on(const trace::Operation& call) {
+  using trace::Action;
+  if (call.action == Action::MakeResident && call.lacked_memory()) {
+    // Memory that never became resident is not usage.
+    const auto entry = live_in(Space::Address)->find(call.subject);
+    if (entry == live_in(Space::Address)->end()) return std::nullopt;
+    const Allocation allocation = entry->second;
+    live_in(Space::Address)->erase(call.subject);
+    give_back(allocation, call.subject);
+    return allocation;
+  }
+  if (call.failed()) return std::nullopt;
+  if (call.action == Action::CreateContext) teardowns_.clear();
+  if (call.action == Action::DestroyContext && call.subject != 0) destroy_context(call.subject);
+  if (call.action == Action::RetainHandle) {
+    auto entry = mappings_.upper_bound(call.value);
+    if (entry != mappings_.begin() && call.value - (--entry)->first < entry->second.bytes) {
+      ++entry->second.physical->handles;
+      handles_[call.subject] = entry->second.physical;
+    }
+  }
+  return std::nullopt;
+}
+
+void Ledger::destroy_context(uint64_t context) {
+  for (trace::DeviceId device = 0; device < books_.size(); ++device) {
+    Book& book = books_[device];
+    for (const Holding& holding : book.snapshot(now_).holdings) {
+      Holder& holder = book.holder(holding.holder);
+      if (holder.context != context) continue;
+      teardowns_.try_emplace(device, Teardown{book.levels(), {}}).first->second.holdings.push_back(holding);
+      if (is_measured(holder.use)) book.give_back(holder, holding.tally, now_);
+    }
+  }
+  for (LiveMap& live : live_) {
+    std::vector<std::pair<uint64_t, Allocation>> freed;
+    for (const auto& entry : live) {
+      if (holder_of(entry.second).context == context) freed.emplace_back(entry);
+    }
+    for (const auto& [address, allocation] : freed) {
+      live.erase(address);
+      give_back(allocation, address);
+    }
+  }
+}
+
+void Ledger::finish() {
+  for (Book& book : books_) book.finish(now_);
+  for (const auto& [device, teardown] : teardowns_) {
+    Book& book = books_[device];
+    for (const Holding& holding : teardown.holdings) book.restore(book.holder(holding.holder), holding.tally);
+    const auto by_use = book.levels().by_use;
+    book.adjust() = teardown.before;
+    book.adjust().by_use = by_use;
+  }
+}
+
+}  // namespace vramtrace::ledger

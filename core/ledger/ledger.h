@@ -1,0 +1,133 @@
+// Who holds which memory, event by event. It knows no names and does no I/O.
+//
+//   acquire 0x1000, 3 MiB, stack 7      holder (7, Allocation) has 3 MiB; 1 MiB of rounding
+//   reading opens, footprint 4 MiB      nothing unexplained
+//   reading closes, 104 MiB, code       holder (its stack, Code) has 100 MiB
+//   reading, 360 MiB                    no call brackets it: 256 MiB unexplained
+//   release 0x1000                      footprint 356 MiB, as of that reading
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/ledger/book.h"
+#include "core/trace/definitions.h"
+#include "core/trace/events.h"
+
+namespace vramtrace::ledger {
+
+// What only names can tell about a stack. Each is asked rarely.
+struct StackTraits {
+  std::function<bool(trace::StackId)> is_framework_cache;
+  std::function<uint32_t(trace::StackId)> place;  // Equal for stacks that leave the user's code at one line.
+};
+
+struct Counts {
+  uint64_t allocations = 0;
+  uint64_t frees = 0;
+  uint64_t allocated_bytes = 0;
+  uint64_t tensors = 0;
+  int64_t peak_managed = 0;
+  int64_t peak_pinned = 0;
+};
+
+struct Allocation {
+  int64_t bytes = 0;
+  HolderId holder = 0;
+  uint16_t device = 0;
+  enum class Rounded : uint8_t { No, ToPages, AsAnArray } rounded = Rounded::No;
+};
+
+class Ledger {
+ public:
+  Ledger(const trace::Definitions& definitions, const StackTraits& traits);
+
+  void advance(Ticks now, uint32_t thread) {
+    now_ = now;
+    thread_ = thread;
+  }
+
+  // Each returns the allocation that the call concerned, if it is one that counts as usage.
+  std::optional<Allocation> on(const trace::Acquire& call);
+  std::optional<Allocation> on(const trace::Release& call);
+  std::optional<Allocation> on(const trace::Operation& call);
+  void on(const trace::Map& call);
+  void on(const trace::Unmap& call);
+  void on(const trace::Reading& reading);
+  void on(const trace::Reserve& reserve);
+
+  // Undoes a teardown of contexts after which the program took no more memory, so "live" means before it.
+  void finish();
+
+  std::vector<Book>& books() { return books_; }  // By DeviceId.
+  const std::vector<Book>& books() const { return books_; }
+  const Holder& holder_of(const Allocation& allocation) const { return books_[allocation.device].holders()[allocation.holder]; }
+  const Counts& counts() const { return counts_; }
+
+ private:
+  struct AddressHash {
+    size_t operator()(uint64_t address) const { return address * 0x9e3779b97f4a7c15 >> 24; }
+  };
+  using LiveMap = tsl::robin_map<uint64_t, Allocation, AddressHash>;
+
+  struct Physical {
+    Allocation allocation;
+    int handles = 1;
+    int mappings = 0;
+  };
+  struct Mapping {
+    uint64_t bytes;
+    std::shared_ptr<Physical> physical;
+  };
+  struct OpenBracket {
+    uint32_t thread;
+    trace::DeviceId device;
+    int64_t unexplained;
+  };
+  struct Teardown {
+    Levels before;
+    std::vector<Holding> holdings;
+  };
+  struct RecentHolder {
+    HolderId holder = 0;
+    trace::DeviceId device = UINT32_MAX;
+    uint32_t kind = 0;
+  };
+
+  LiveMap* live_in(trace::Space space);
+  Use use_of(const trace::Acquire& call) const;
+  HolderId holder_for(const trace::Acquire& call);
+  HolderId find_holder(trace::DeviceId device, const Holder& key);
+  void take(const Allocation& allocation, uint64_t address);
+  void give_back(const Allocation& allocation, uint64_t address);
+  int64_t rounding(const Allocation& allocation, uint64_t address, int direction);
+  void count_host_visible(Use use, int64_t bytes);
+  std::optional<Allocation> release_physical(uint64_t handle);
+  void drop_if_unused(const Physical& physical);
+  void destroy_context(uint64_t context);
+  void charge(const trace::Reading& reading, int64_t bytes);
+
+  const trace::Definitions& definitions_;
+  const StackTraits& traits_;
+  Ticks now_ = 0;
+  uint32_t thread_ = 0;
+  Counts counts_;
+  int64_t managed_ = 0;
+  int64_t pinned_ = 0;
+  std::vector<Book> books_;
+  std::vector<RecentHolder> recent_holders_;  // By stack.
+  std::map<std::tuple<trace::DeviceId, trace::StackId, Use, uint64_t, trace::StringId>, HolderId> holder_ids_;
+  std::array<LiveMap, 4> live_;
+  tsl::robin_map<uint64_t, uint32_t, AddressHash> shared_pages_;
+  tsl::robin_map<uint64_t, std::shared_ptr<Physical>, AddressHash> handles_;
+  std::map<uint64_t, Mapping> mappings_;
+  std::vector<OpenBracket> brackets_;
+  std::map<trace::DeviceId, Teardown> teardowns_;
+};
+
+}  // namespace vramtrace::ledger

@@ -1,0 +1,193 @@
+#include "core/summary/analyse.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/findings/findings.h"
+#include "core/summary/replayed_process.h"
+#include "core/summary/site_table.h"
+#include "core/summary/view.h"
+
+namespace vramtrace::summary {
+namespace {
+
+using findings::Finding;
+using findings::Subject;
+
+void add_once(std::vector<std::string>& lines, const std::string& line) {
+  if (std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
+}
+
+class Builder {
+ public:
+  explicit Builder(const Selection& selection) : selection_(selection) {}
+
+  void add(const ReplayedProcess& replayed, bool among_others) {
+    const Subject& subject = replayed.subject();
+    Process& process = summary_.processes.emplace_back(
+        Process{subject.definitions.process, subject.definitions.settings, subject.ending, subject.run_seconds()});
+    for (trace::DeviceId device = 0; device < subject.books().size(); ++device) {
+      if (device == 0 && subject.books()[0].holders().empty() && !failure_on(subject, 0)) continue;
+      process.devices.push_back(device_use(subject, device));
+      add_device(subject, device, process.devices.back());
+    }
+    add_totals(subject);
+    add_calls(subject);
+    add_plans(subject);
+    add_phases(subject);
+    for (Finding& finding : findings::find_all(subject)) {
+      sites_.line_for(subject, finding.stack);
+      add_finding(std::move(finding), process.identity.rank);
+    }
+
+    const std::string where = among_others ? replayed.reader().path().filename().string() + ": " : "";
+    for (const std::string& problem : replayed.reader().problems()) summary_.problems.push_back(where + problem);
+    for (const trace::Gap& gap : subject.definitions.gaps) {
+      if (!gap.loses_events) add_once(summary_.hints, gap.text);
+    }
+    for (const std::string& hint : subject.sites.hints()) add_once(summary_.hints, hint);
+  }
+
+  Summary finish() && {
+    summary_.sites = std::move(sites_).sorted();
+    std::ranges::stable_sort(summary_.findings, findings::comes_before);
+    return std::move(summary_);
+  }
+
+ private:
+  void add_device(const Subject& subject, trace::DeviceId device, const DeviceUse& use) {
+    Totals& totals = summary_.totals;
+    sites_.add(subject, device, use.peak_device_bytes > totals.peak_device_bytes, use.peak_tensor_bytes > totals.peak_tensor_bytes);
+    totals.peak_device_bytes = std::max(totals.peak_device_bytes, use.peak_device_bytes);
+    totals.peak_tensor_bytes = std::max(totals.peak_tensor_bytes, use.peak_tensor_bytes);
+    totals.peak_footprint_bytes = std::max(totals.peak_footprint_bytes, use.peak.footprint);
+    totals.live_device_bytes += use.live_device_bytes;
+    totals.live_tensor_bytes += subject.books()[device].levels().tensors();
+
+    if (selection_.device && (device == 0 || use.device.ordinal != *selection_.device)) return;
+    When when = selection_.when;
+    if (when == When::FailureElsePeak) {
+      when = !subject.ending.is_clean() && failure_on(subject, device) != nullptr ? When::Failure : When::Peak;
+    }
+    const std::optional<double> claim = claim_to_view(subject, device, when, selection_.time);
+    if (!claim || (summary_.view && std::pair(when, *claim) <= std::pair(summary_.view->when, best_claim_))) return;
+    best_claim_ = *claim;
+    summary_.view = make_view(subject, device, when);
+    summary_.view->process = summary_.processes.size() - 1;
+    summary_.view->device = summary_.processes.back().devices.size() - 1;
+  }
+
+  void add_totals(const Subject& subject) {
+    const ledger::Counts& counts = subject.replay.ledger.counts();
+    Totals& totals = summary_.totals;
+    totals.allocations += counts.allocations;
+    totals.frees += counts.frees;
+    totals.failures += subject.replay.failed_requests;
+    totals.allocated_bytes += counts.allocated_bytes;
+    totals.tensors += counts.tensors;
+    totals.peak_managed_bytes = std::max(totals.peak_managed_bytes, counts.peak_managed);
+    totals.peak_pinned_bytes = std::max(totals.peak_pinned_bytes, counts.peak_pinned);
+  }
+
+  void add_calls(const Subject& subject) {
+    const auto& by_api = subject.replay.calls.by_api();
+    for (trace::StringId api = 0; api < by_api.size(); ++api) {
+      if (!by_api[api]) continue;
+      CallCount& total = summary_.calls[subject.definitions.text(api)];
+      total.count += by_api[api]->count;
+      total.failures += by_api[api]->failures;
+      total.bytes += by_api[api]->bytes;
+      total.seconds += subject.seconds(by_api[api]->time);
+    }
+    for (const trace::RunningCall& call : subject.running_calls) {
+      sites_.line_for(subject, call.stack);
+      summary_.unfinished_calls.push_back({subject.definitions.text(call.api), call.bytes, subject.sites.of(call.stack).id});
+    }
+  }
+
+  void add_plans(const Subject& subject) {
+    for (const ledger::PlanTotals& totals : subject.replay.fft_plans.all()) {
+      const trace::FftPlan& plan = totals.plan;
+      const symbols::Site& site = subject.sites.of(plan.stack);
+      sites_.line_for(subject, plan.stack);
+      const std::string name = subject.plan_name(plan);
+      const auto [entry, added] = plans_.try_emplace({name, site.label, plan.result}, summary_.fft_plans.size());
+      if (added) {
+        FftPlan& listed = summary_.fft_plans.emplace_back(FftPlan{.name = name, .shape = {plan.nx, plan.ny, plan.nz},
+            .type = subject.definitions.text(plan.type), .batch = plan.batch, .result = plan.result, .site = site.id, .location = site.label});
+        while (listed.shape.size() > 1 && listed.shape.back() == 0) listed.shape.pop_back();
+      }
+      FftPlan& listed = summary_.fft_plans[entry->second];
+      listed.bytes = std::max(listed.bytes, totals.taken);
+      listed.work_bytes = std::max(listed.work_bytes, plan.bytes);
+      listed.count += totals.count;
+      listed.seconds += subject.seconds(totals.time);
+    }
+  }
+
+  void add_phases(const Subject& subject) {
+    std::vector<std::pair<trace::StringId, ledger::PhaseTotals>> phases(subject.replay.phases.by_name().begin(), subject.replay.phases.by_name().end());
+    std::ranges::stable_sort(phases, {}, [](const auto& phase) { return phase.second.first_began; });
+    for (const auto& [id, totals] : phases) {
+      const std::string& name = subject.definitions.text(id);
+      const auto [entry, added] = phases_.try_emplace(name, summary_.phases.size());
+      if (added) summary_.phases.push_back({name});
+      Phase& phase = summary_.phases[entry->second];
+      phase.count += totals.count;
+      phase.seconds += subject.seconds(totals.time);
+      phase.peak.raise(totals.peak);
+    }
+  }
+
+  // Processes that share a finding report it once, by its worst instance.
+  void add_finding(Finding finding, const std::string& rank) {
+    const auto [entry, added] = findings_.try_emplace({finding.kind, finding.location}, summary_.findings.size());
+    if (added) summary_.findings.push_back(finding);
+    Finding& kept = summary_.findings[entry->second];
+    finding.ranks = kept.ranks;
+    if (findings::comes_before(finding, kept)) kept = std::move(finding);
+    if (!rank.empty()) add_once(kept.ranks, rank);
+  }
+
+  const Selection& selection_;
+  Summary summary_;
+  SiteTable sites_;
+  double best_claim_ = 0;
+  std::map<std::tuple<std::string, std::string, uint32_t>, size_t> plans_;
+  std::map<std::string, size_t> phases_;
+  std::map<std::pair<std::string, std::string>, size_t> findings_;
+};
+
+void check_selection(const Summary& summary, const Selection& selection) {
+  if (selection.rank && summary.processes.empty()) throw UserError(fmt::format("the trace has no rank {}", *selection.rank));
+  if (summary.view) return;
+  if (selection.when == When::Failure) throw UserError("the trace has no failure that the program did not recover from");
+  if (selection.when == When::Time) {
+    double longest = 0;
+    for (const Process& process : summary.processes) longest = std::max(longest, process.seconds);
+    if (selection.time > longest) {
+      throw UserError(fmt::format("the trace ends at {}, before {}", format_seconds(longest), format_seconds(selection.time)));
+    }
+  }
+  if (selection.device) throw UserError(fmt::format("the program did not use device {}", *selection.device));
+}
+
+}  // namespace
+
+Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection) {
+  if (run.files.empty()) throw UserError(fmt::format("run {} made no GPU call, so it has no trace", run.name));
+  Builder builder(selection);
+  for (const std::filesystem::path& file : run.files) {
+    if (selection.rank && trace::FileReader::identify(file).first.rank != *selection.rank) continue;
+    ReplayedProcess process(file, names, run, selection.when == When::Time ? std::optional(selection.time) : std::nullopt);
+    process.replay();
+    builder.add(process, run.files.size() > 1);
+  }
+  Summary summary = std::move(builder).finish();
+  summary.run = run.name;
+  summary.problems.insert(summary.problems.end(), run.problems.begin(), run.problems.end());
+  check_selection(summary, selection);
+  return summary;
+}
+
+}  // namespace vramtrace::summary

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/summary/summary.h"
+#include "core/symbols/names.h"
+#include "core/trace/folder.h"
+
+namespace vramtrace::summary {
+
+struct Selection {
+  When when = When::Peak;
+  double time = 0;
+  std::optional<std::string> rank;
+  std::optional<uint32_t> device;  // The program's own number for it. It narrows only the view.
+};
+
+// Replays every process of a run. Throws UserError if the selection matches nothing.
+Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection);
+
+}  // namespace vramtrace::summary

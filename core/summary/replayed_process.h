@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "core/findings/subject.h"
+#include "core/trace/file_reader.h"
+#include "core/trace/folder.h"
+
+namespace vramtrace::summary {
+
+// One process's file, opened and named, and then replayed.
+class ReplayedProcess {
+ public:
+  ReplayedProcess(const std::filesystem::path& file, symbols::Names& names, const trace::Run& run, std::optional<double> snapshot_at);
+
+  // Shows each event to `observer` too, after the replay has taken it in.
+  template <class Observer>
+  void replay(Observer&& observer) {
+    Both<Observer> both{replay_, observer};
+    reader_.replay(both);
+    replay_.finish();
+  }
+  void replay();
+
+  const findings::Subject& subject() const { return subject_; }
+  const trace::FileReader& reader() const { return reader_; }
+
+ private:
+  template <class Observer>
+  struct Both {
+    ledger::Replay& replay;
+    Observer& observer;
+    uint32_t thread = 0;
+
+    void advance(trace::Ticks now, uint32_t on_thread) { replay.advance(now, thread = on_thread); }
+    template <class Record>
+    void on(const Record& record) {
+      replay.on(record);
+      observer(record, thread);
+    }
+  };
+
+  ledger::StackTraits traits();
+  ledger::ReplayOptions options(std::optional<double> snapshot_at) const;
+  findings::Ending ending(const trace::Run& run) const;
+
+  trace::FileReader reader_;
+  symbols::ProcessSites sites_;
+  std::map<std::string_view, uint32_t> places_;
+  ledger::Replay replay_;
+  findings::Subject subject_;
+};
+
+}  // namespace vramtrace::summary

@@ -1,0 +1,24 @@
+// Adds up holders by site and line, over a job's processes and devices.
+#pragma once
+
+#include <map>
+
+#include "core/summary/summary.h"
+
+namespace vramtrace::summary {
+
+class SiteTable {
+ public:
+  // Bytes at a peak are those of the one device that has the job's peak.
+  void add(const findings::Subject& subject, trace::DeviceId device, bool has_the_peak, bool has_the_tensor_peak);
+
+  // Also lists a site that holds nothing, so that whatever names it by id can be looked up.
+  SiteLine& line_for(const findings::Subject& subject, trace::StackId stack);
+
+  std::vector<Site> sorted() &&;
+
+ private:
+  std::map<std::pair<std::string, std::string>, SiteLine> lines_;  // By site id and label.
+};
+
+}  // namespace vramtrace::summary

@@ -1,0 +1,49 @@
+#include "interpose/base/system.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+namespace vramtrace::interpose {
+
+void warn(std::string_view message) noexcept {
+  // A closed pipe or a file-size limit on stderr raises a signal, which must not reach the program.
+  sigset_t fatal;
+  sigset_t before;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGPIPE);
+  sigaddset(&fatal, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &fatal, &before);
+  const auto part = [](std::string_view text) { return iovec{const_cast<char*>(text.data()), text.size()}; };
+  const std::array line{part("vramtrace: "), part(message), part("\n")};
+  if (writev(STDERR_FILENO, line.data(), line.size()) < 0 && (errno == EPIPE || errno == EFBIG)) {
+    const timespec at_once{};
+    sigtimedwait(&fatal, nullptr, &at_once);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+std::string read_file(const std::string& path) {
+  std::string text;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return text;
+  std::array<char, 2048> block{};
+  for (ssize_t bytes = 0; (bytes = read(descriptor, block.data(), block.size())) > 0;) text.append(block.data(), bytes);
+  close(descriptor);
+  return text;
+}
+
+bool is_readable(const void* address) {
+  // The kernel reads the mask before it rejects the operation, so nothing changes.
+  constexpr int kNoSuchOperation = -1;
+  return address != nullptr &&
+         (syscall(SYS_rt_sigprocmask, kNoSuchOperation, address, nullptr, sizeof(uint64_t)) == 0 || errno != EFAULT);
+}
+
+}  // namespace vramtrace::interpose

@@ -1,0 +1,91 @@
+// Code, streams and graphs, which take device memory as they are made or first used.
+#include "interpose/cuda/measured_call.h"
+#include "interpose/cuda/reserves.h"
+
+namespace vramtrace::interpose::cuda {
+namespace {
+
+using trace::Action;
+using trace::Cost;
+
+template <Action What, Cost Row>
+constexpr auto always_measured = [](HookCall& call, auto... /*arguments*/) { return measure(call, What, Row); };
+
+constexpr auto load = always_measured<Action::LoadCode, Cost::Code>;
+constexpr auto change_streams = always_measured<Action::Other, Cost::Streams>;
+
+constexpr auto unload = [](HookCall& call, auto /*module*/) {
+  ++code_epoch;
+  return measure(call, Action::Other, Cost::Code);
+};
+
+template <class Value>
+uint64_t identity(Value argument) {
+  if constexpr (std::is_same_v<Value, const char*>) {
+    return argument != nullptr ? std::hash<std::string_view>()(argument) : 0;
+  } else if constexpr (std::is_pointer_v<Value> && !requires { sizeof(*argument); }) {
+    return number(argument);  // Handles point to incomplete types; the other pointers are outputs.
+  } else {
+    return 0;
+  }
+}
+
+// With lazy loading, the first call that needs a kernel or a variable loads it.
+constexpr auto use_code = [](HookCall& call, auto... arguments) {
+  return on_first_use(
+      call, (identity(arguments) ^ ...), [&] { return measure(call, Action::LoadCode, Cost::Code); },
+      [&] { record_late_failure(call, operation(Action::LoadCode)); });
+};
+
+constexpr auto change_graphs = [](HookCall& call, auto... /*arguments*/) {
+  if (const Device* device = current_device()) watch_graphs(*device);
+  return measure(call, Action::Other, Cost::Graphs);
+};
+
+int trim_graphs(HookCall& call, CUdevice ordinal) {
+  trace::Operation record = operation(Action::Other);
+  return measure(call, record, device_at(ordinal), Cost::Graphs, [](trace::Reading& /*charge*/) { ++code_epoch; });
+}
+
+int destroy_graph(HookCall& call, CUgraphExec /*graph*/) {
+  ++code_epoch;
+  return change_graphs(call);
+}
+
+}  // namespace
+
+VRAMTRACE_CUDA(cuModuleLoad, load);
+VRAMTRACE_CUDA(cuModuleLoadData, load);
+VRAMTRACE_CUDA(cuModuleLoadDataEx, load);
+VRAMTRACE_CUDA(cuModuleLoadFatBinary, load);
+VRAMTRACE_CUDA(cuLibraryLoadData, load);
+VRAMTRACE_CUDA(cuLibraryLoadFromFile, load);
+VRAMTRACE_CUDA(cuModuleUnload, unload);
+VRAMTRACE_CUDA(cuLibraryUnload, unload);
+
+VRAMTRACE_CUDA(cuModuleGetFunction, use_code);
+VRAMTRACE_CUDA(cuModuleGetGlobal_v2, use_code);
+VRAMTRACE_CUDA(cuLibraryGetModule, use_code);
+VRAMTRACE_CUDA(cuLibraryGetGlobal, use_code);
+VRAMTRACE_CUDA(cuLibraryGetManaged, use_code);
+VRAMTRACE_CUDA(cuKernelGetFunction, use_code);
+VRAMTRACE_CUDA(cuKernelGetAttribute, use_code);
+VRAMTRACE_CUDA(cuKernelSetAttribute, use_code);
+VRAMTRACE_CUDA(cuFuncGetAttribute, use_code);
+VRAMTRACE_CUDA(cuFuncSetAttribute, use_code);
+VRAMTRACE_CUDA(cuFuncLoad, use_code);
+
+VRAMTRACE_CUDA(cuStreamCreate, change_streams);
+VRAMTRACE_CUDA(cuStreamCreateWithPriority, change_streams);
+VRAMTRACE_CUDA(cuStreamDestroy, change_streams);
+VRAMTRACE_CUDA(cuStreamDestroy_v2, change_streams);
+
+VRAMTRACE_CUDA(cuGraphInstantiate, change_graphs);
+VRAMTRACE_CUDA(cuGraphInstantiate_v2, change_graphs);
+VRAMTRACE_CUDA(cuGraphInstantiateWithFlags, change_graphs);
+VRAMTRACE_CUDA_AND_PTSZ(cuGraphInstantiateWithParams, change_graphs);
+VRAMTRACE_CUDA_AND_PTSZ(cuGraphUpload, change_graphs);
+VRAMTRACE_CUDA(cuGraphExecDestroy, destroy_graph);
+VRAMTRACE_CUDA(cuDeviceGraphMemTrim, trim_graphs);
+
+}  // namespace vramtrace::interpose::cuda

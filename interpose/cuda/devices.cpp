@@ -1,0 +1,98 @@
+#include "interpose/cuda/devices.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "interpose/base/contain.h"
+#include "interpose/recorder/recorder.h"
+
+namespace vramtrace::interpose::cuda {
+namespace {
+
+constexpr uint64_t kPageBytes = uint64_t{2} << 20;
+
+struct Contexts {
+  std::mutex mutex;
+  std::map<CUcontext, Device*> devices;
+};
+
+std::string uuid_of(CUdevice ordinal) {
+  CUuuid uuid{};
+  if (!ask::cuDeviceGetUuid_v2(&uuid, ordinal)) return {};
+  const auto* bytes = reinterpret_cast<const uint8_t*>(uuid.bytes);
+  const auto part = [bytes](int from, int to) { return fmt::join(bytes + from, bytes + to, ""); };
+  return fmt::format("{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 6), part(6, 8), part(8, 10), part(10, 16));
+}
+
+void describe(Device& device, CUdevice ordinal) {
+  int count = 0;
+  const bool counted = ask::cuDeviceGetCount(&count);
+  if (counted && ordinal >= count) return;
+  std::array<char, 128> name{};
+  size_t capacity = 0;
+  ask::cuDeviceGetName(name.data(), static_cast<int>(name.size()) - 1, ordinal);
+  ask::cuDeviceTotalMem_v2(&capacity, ordinal);
+  const std::string uuid = uuid_of(ordinal);
+  const trace::DeviceId id = recorder().intern(trace::Device{.ordinal = static_cast<uint32_t>(ordinal),
+                                                             .uuid = uuid,
+                                                             .name = name.data(),
+                                                             .capacity = capacity,
+                                                             .page_bytes = kPageBytes});
+  const std::lock_guard lock(per_process<Contexts>().mutex);
+  if (device.id != 0) return;
+  device.ordinal = ordinal;
+  device.capacity = capacity;
+  uuid.copy(device.uuid.data(), device.uuid.size() - 1);
+  device.id = id;
+  if (counted && count == 1) per_process<Devices>().only = &device;
+}
+
+}  // namespace
+
+Device* device_at(CUdevice ordinal) noexcept {
+  if (static_cast<size_t>(ordinal) >= kMaxDevices) return nullptr;
+  Device& device = per_process<Devices>().all[ordinal];
+  if (device.id == 0 && is_in_use()) {
+    contain([&] { describe(device, ordinal); });
+  }
+  return device.id != 0 ? &device : nullptr;
+}
+
+Device* current_device() {
+  if (Device* const only = per_process<Devices>().only) return only;
+  CUdevice ordinal = 0;
+  return ask::cuCtxGetDevice(&ordinal) ? device_at(ordinal) : nullptr;
+}
+
+Device* device_of_stream(CUstream stream) {
+  if (Device* const only = per_process<Devices>().only) return only;
+  CUcontext context = nullptr;
+  const bool foreign = stream != nullptr && ask::cuStreamGetCtx(stream, &context) && context != current_context();
+  Device* const device = foreign ? device_of_context(context) : nullptr;
+  return device != nullptr ? device : current_device();
+}
+
+void add_context(CUcontext context, Device& device) noexcept {
+  contain([&] {
+    auto& contexts = per_process<Contexts>();
+    const std::lock_guard lock(contexts.mutex);
+    if (contexts.devices.emplace(context, &device).second) ++device.contexts;
+  });
+}
+
+void remove_context(CUcontext context) noexcept {
+  auto& contexts = per_process<Contexts>();
+  const std::lock_guard lock(contexts.mutex);
+  if (const auto removed = contexts.devices.extract(context)) --removed.mapped()->contexts;
+}
+
+Device* device_of_context(CUcontext context) noexcept {
+  auto& contexts = per_process<Contexts>();
+  const std::lock_guard lock(contexts.mutex);
+  const auto known = contexts.devices.find(context);
+  return known != contexts.devices.end() ? known->second : nullptr;
+}
+
+}  // namespace vramtrace::interpose::cuda

@@ -1,0 +1,40 @@
+// The devices and contexts that the program has used.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "interpose/base/per_process.h"
+#include "interpose/cuda/driver.h"
+
+namespace vramtrace::interpose::cuda {
+
+struct Device {
+  CUdevice ordinal = 0;
+  std::atomic<trace::DeviceId> id{0};
+  std::array<char, 40> uuid{};
+  uint64_t capacity = 0;
+  std::atomic<CUcontext> primary{nullptr};
+  std::atomic<int> contexts{0};
+};
+
+constexpr size_t kMaxDevices = 64;
+
+struct Devices {
+  std::array<Device, kMaxDevices> all;
+  std::atomic<Device*> only{nullptr};  // Set where there is just one, which spares a query for each call.
+};
+
+// Null for an ordinal that the driver does not know, and for a thread with no context.
+Device* device_at(CUdevice ordinal) noexcept;
+Device* current_device();
+Device* device_of_stream(CUstream stream);
+
+inline trace::DeviceId id_of(const Device* device) { return device != nullptr ? device->id.load() : 0; }
+
+void add_context(CUcontext context, Device& device) noexcept;
+void remove_context(CUcontext context) noexcept;
+Device* device_of_context(CUcontext context) noexcept;
+
+}  // namespace vramtrace::interpose::cuda

@@ -1,0 +1,23 @@
+// NVML, the only source of a footprint for each process. Every function does without it where it is missing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "interpose/cuda/devices.h"
+
+namespace vramtrace::interpose::cuda::nvml {
+
+struct ProcessUse {
+  uint32_t pid;
+  uint64_t bytes;
+};
+
+// Call only once the program has initialised the driver.
+void load();
+
+std::optional<uint64_t> free_bytes(const Device& device);
+std::vector<ProcessUse> processes(const Device& device);
+
+}  // namespace vramtrace::interpose::cuda::nvml

@@ -1,0 +1,145 @@
+// Stream-ordered memory: the hottest calls that are recorded.
+#include "interpose/cuda/allocation.h"
+#include "interpose/cuda/location.h"
+#include "interpose/cuda/reserves.h"
+
+namespace vramtrace::interpose::cuda {
+namespace {
+
+using trace::Action;
+using trace::Memory;
+
+// Until the first capture, no allocation needs to ask whether it is in one.
+constinit std::atomic<bool> has_captured{false};
+
+bool is_capturing(const HookCall& call, CUstream stream) {
+  if (!has_captured.load(std::memory_order_relaxed)) return false;
+  // The legacy stream cannot be captured, and asking about it during a capture is an error.
+  if (stream == nullptr && std::string_view(call.hook.name).ends_with("_ptsz")) stream = CU_STREAM_PER_THREAD;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return stream != nullptr && stream != CU_STREAM_LEGACY && ask::cuStreamIsCapturing(stream, &status) &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+int allocate_from_pool(HookCall& call, CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
+  const std::optional<PoolHome> known = pool != nullptr ? home_of(pool) : std::nullopt;
+  const PoolHome home = known ? *known : PoolHome{device_of_stream(stream), Memory::Device};
+  trace::Acquire record = request(trace::Space::Address, home.memory, bytes);
+  record.layer = trace::Layer::Pool;
+  record.pool = number(pool);
+  record.stream = number(stream);
+  record.device = id_of(home.device);
+  const int result = call.record(record, Stack::Always, [&] {
+    record.address = output(record, address);
+    if (record.lacked_memory()) record_failure_evidence(call.lane, home.device);
+    if (record.failed() || home.device == nullptr) return;
+    const bool may_have_grown = call.lane.is_slow(record.duration);
+    if (is_capturing(call, stream)) {
+      record.layer = trace::Layer::Graph;
+    } else if (pool == nullptr) {
+      note_pool_use(call.lane, *home.device, may_have_grown);
+    } else if (may_have_grown) {
+      if (!known) watch_pool(pool, home);
+      record_reserves(call.lane, *home.device);
+    }
+  });
+  read_if_due(call.lane, record.end());
+  return result;
+}
+
+int allocate_async(HookCall& call, CUdeviceptr* address, size_t bytes, CUstream stream) {
+  return allocate_from_pool(call, address, bytes, nullptr, stream);
+}
+
+int free_async(HookCall& call, CUdeviceptr address, CUstream stream) {
+  trace::Release record;
+  record.address = address;
+  record.stream = number(stream);
+  record.device = id_of(device_of_stream(stream));
+  return call.record(record, Stack::IfSlowOrFailed, [] {});
+}
+
+constexpr auto begin_capture = [](HookCall& call, auto... /*arguments*/) {
+  has_captured = true;
+  return call.forward();
+};
+
+int open_pool(HookCall& call, const CUmemoryPool* pool, PoolHome home, uint64_t largest) {
+  trace::Operation record = operation(Action::CreatePool);
+  record.device = id_of(home.device);
+  record.bytes = largest;
+  return call.record(record, Stack::Always, [&] {
+    record.subject = output(record, pool);
+    if (record.subject != 0) watch_pool(*pool, home);
+  });
+}
+
+int create_pool(HookCall& call, CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  const CUmemPoolProps given = properties != nullptr ? *properties : CUmemPoolProps{};
+  return open_pool(call, pool, {device_in(given.location), memory_in(given.location, given.allocType)}, given.maxSize);
+}
+
+constexpr auto import_pool = [](HookCall& call, CUmemoryPool* pool, auto... /*handle*/) {
+  return open_pool(call, pool, {current_device(), Memory::Imported}, 0);
+};
+
+int get_pool(HookCall& call, CUmemoryPool* pool, CUmemLocation* place, CUmemAllocationType type) {
+  const int result = call.forward();
+  if (result == CUDA_SUCCESS && pool != nullptr && place != nullptr) watch_pool(*pool, {device_in(*place), memory_in(*place, type)});
+  return result;
+}
+
+int get_device_pool(HookCall& call, CUmemoryPool* pool, CUdevice device) {
+  CUmemLocation place{CU_MEM_LOCATION_TYPE_DEVICE, device};
+  return get_pool(call, pool, &place, CU_MEM_ALLOCATION_TYPE_PINNED);
+}
+
+int change_pool(HookCall& call, trace::Operation record, const std::optional<PoolHome>& home) {
+  Device* const device = home ? home->device : nullptr;
+  record.device = id_of(device);
+  begin_change();
+  return call.record(record, Stack::Always, [&] {
+    if (device != nullptr) record_reserves(call.lane, *device);
+    end_change();
+  });
+}
+
+int destroy_pool(HookCall& call, CUmemoryPool pool) {
+  const std::optional<PoolHome> home = home_of(pool);
+  forget_pool(pool);
+  const int result = change_pool(call, operation(Action::DestroyPool, number(pool)), home);
+  if (result != CUDA_SUCCESS && home) watch_pool(pool, *home);
+  return result;
+}
+
+int trim_pool(HookCall& call, CUmemoryPool pool, size_t keep) {
+  return change_pool(call, operation(Action::Other, number(pool), keep), home_of(pool));
+}
+
+int configure_pool(HookCall& call, CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
+  const bool is_threshold = attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value != nullptr;
+  const uint64_t threshold = is_threshold ? *static_cast<cuuint64_t*>(value) : 0;
+  return change_pool(call, operation(Action::ConfigurePool, number(pool), threshold, attribute), home_of(pool));
+}
+
+}  // namespace
+
+VRAMTRACE_CUDA_AND_PTSZ(cuMemAllocAsync, allocate_async);
+VRAMTRACE_CUDA_AND_PTSZ(cuMemAllocFromPoolAsync, allocate_from_pool);
+VRAMTRACE_CUDA_AND_PTSZ(cuMemFreeAsync, free_async);
+
+VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture, begin_capture);
+VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture_v2, begin_capture);
+VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCaptureToGraph, begin_capture);
+
+VRAMTRACE_CUDA(cuMemPoolCreate, create_pool);
+VRAMTRACE_CUDA(cuMemPoolImportFromShareableHandle, import_pool);
+VRAMTRACE_CUDA(cuMemPoolDestroy, destroy_pool);
+VRAMTRACE_CUDA(cuMemPoolTrimTo, trim_pool);
+VRAMTRACE_CUDA(cuMemPoolSetAttribute, configure_pool);
+VRAMTRACE_CUDA(cuDeviceGetDefaultMemPool, get_device_pool);
+VRAMTRACE_CUDA(cuDeviceGetMemPool, get_device_pool);
+VRAMTRACE_CUDA(cuMemGetDefaultMemPool, get_pool);
+VRAMTRACE_CUDA(cuMemGetMemPool, get_pool);
+
+}  // namespace vramtrace::interpose::cuda

@@ -1,0 +1,127 @@
+#include "interpose/cuda/reserves.h"
+
+#include <sched.h>
+
+#include <mutex>
+
+namespace vramtrace::interpose::cuda {
+namespace {
+
+struct Pool {
+  std::atomic<CUmemoryPool> handle{nullptr};
+  std::atomic<int> readers{0};
+  std::atomic<uint64_t> reserved{0};
+  PoolHome home{};
+};
+
+struct DeviceReserves {
+  std::atomic<bool> has_pools{false};
+  std::atomic<bool> knows_current_pool{false};
+  std::atomic<bool> has_graphs{false};
+  std::atomic<uint64_t> pools{0};
+  std::atomic<uint64_t> graphs{0};
+};
+
+struct Reserves {
+  std::mutex adding;
+  std::array<Pool, 256> slots;
+  std::atomic<size_t> used{0};
+  std::array<DeviceReserves, kMaxDevices> devices;
+
+  std::span<Pool> pools() { return {slots.data(), used.load()}; }
+};
+
+DeviceReserves& reserves_of(const Device& device) { return per_process<Reserves>().devices[device.ordinal]; }
+
+void forget(Pool& pool) {
+  pool.handle = nullptr;
+  while (pool.readers != 0) sched_yield();
+}
+
+trace::Reserve read_pools(const Device& device) {
+  trace::Reserve reserve{.device = device.id, .layer = trace::Layer::Pool};
+  for (Pool& pool : per_process<Reserves>().pools()) {
+    ++pool.readers;
+    CUmemoryPool handle = pool.handle;
+    cuuint64_t bytes = 0;
+    if (handle != nullptr && pool.home.device == &device && pool.home.memory == trace::Memory::Device &&
+        ask::cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes)) {
+      reserve.bytes += bytes;
+      if (pool.reserved.exchange(bytes) != bytes) {
+        ask::cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &reserve.release_threshold);
+      }
+    }
+    --pool.readers;
+  }
+  return reserve;
+}
+
+void record_if_changed(Lane& lane, std::atomic<uint64_t>& last, trace::Reserve reserve) {
+  if (last == reserve.bytes) return;
+  reserve.time = ticks();
+  last = reserve.bytes;
+  lane.append(reserve);
+}
+
+}  // namespace
+
+std::optional<PoolHome> home_of(CUmemoryPool pool) {
+  for (const Pool& known : per_process<Reserves>().pools()) {
+    if (pool != nullptr && known.handle == pool) return known.home;
+  }
+  return std::nullopt;
+}
+
+void watch_pool(CUmemoryPool pool, PoolHome home) {
+  auto& reserves = per_process<Reserves>();
+  const std::lock_guard lock(reserves.adding);
+  const auto vacant = std::ranges::find_if(reserves.slots, [](const Pool& slot) { return slot.handle == nullptr; });
+  if (pool == nullptr || home_of(pool) || vacant == reserves.slots.end()) return;
+  vacant->home = home;
+  vacant->reserved = 0;
+  vacant->handle = pool;
+  reserves.used = std::max<size_t>(reserves.used, vacant - reserves.slots.begin() + 1);
+  if (home.device != nullptr) reserves_of(*home.device).has_pools = true;
+}
+
+void watch_graphs(const Device& device) { reserves_of(device).has_graphs = true; }
+
+void forget_pool(CUmemoryPool pool) {
+  for (Pool& known : per_process<Reserves>().pools()) {
+    if (known.handle == pool) forget(known);
+  }
+}
+
+void forget_pools(const Device& device) {
+  for (Pool& known : per_process<Reserves>().pools()) {
+    if (known.handle != nullptr && known.home.device == &device) forget(known);
+  }
+  reserves_of(device).knows_current_pool = false;
+}
+
+void note_pool_use(Lane& lane, Device& device, bool may_have_grown) {
+  std::atomic<bool>& known = reserves_of(device).knows_current_pool;
+  if (known.load(std::memory_order_relaxed) && !may_have_grown) return;
+  known = true;
+  without_disturbing_captures([&device] {
+    CUmemoryPool pool = nullptr;
+    if (ask::cuDeviceGetMemPool(&pool, device.ordinal)) watch_pool(pool, {&device, trace::Memory::Device});
+  });
+  record_reserves(lane, device);
+}
+
+uint64_t record_reserves(Lane& lane, const Device& device) {
+  DeviceReserves& reserves = reserves_of(device);
+  if (!reserves.has_pools && !reserves.has_graphs) return 0;
+  without_disturbing_captures([&] {
+    record_if_changed(lane, reserves.pools, read_pools(device));
+    trace::Reserve graphs{.device = device.id, .layer = trace::Layer::Graph};
+    if (reserves.has_graphs &&
+        ask::cuDeviceGetGraphMemAttribute(device.ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &graphs.bytes)) {
+      record_if_changed(lane, reserves.graphs, graphs);
+    }
+  });
+  return reserves.pools + reserves.graphs;
+}
+
+}  // namespace vramtrace::interpose::cuda

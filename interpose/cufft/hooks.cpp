@@ -1,0 +1,137 @@
+// cuFFT's plans. The driver calls made inside one carry its id.
+#include "interpose/cuda/devices.h"
+// After the driver's header, which must be the first to declare CUDA's types.
+#include <cufftXt.h>
+#include <fmt/format.h>
+
+#include "interpose/base/contain.h"
+#include "interpose/recorder/hook_call.h"
+
+namespace vramtrace::interpose::cufft {
+namespace {
+
+constexpr Api kCufft{
+    .library = "libcufft.so",
+    .bit = 2,
+    .not_initialised = CUFFT_SETUP_FAILED,
+    .outcome = [](int result) { return result == CUFFT_ALLOC_FAILED ? trace::Outcome::OutOfMemory : trace::Outcome::Error; }};
+
+constinit std::atomic<uint32_t> plans_made{0};
+
+struct Transform {
+  std::string_view name;
+  uint32_t element_bytes;
+};
+
+Transform transform_of(cufftType type) {
+  switch (type) {
+    case CUFFT_R2C: return {"R2C", 4};
+    case CUFFT_C2R: return {"C2R", 4};
+    case CUFFT_C2C: return {"C2C", 8};
+    case CUFFT_D2Z: return {"D2Z", 8};
+    case CUFFT_Z2D: return {"Z2D", 8};
+    case CUFFT_Z2Z: return {"Z2Z", 16};
+    default: return {"invalid", 0};
+  }
+}
+
+Transform transform_of(cudaDataType input, cudaDataType output) {
+  switch (input) {
+    case CUDA_R_32F: return transform_of(CUFFT_R2C);
+    case CUDA_R_64F: return transform_of(CUFFT_D2Z);
+    case CUDA_C_32F: return transform_of(output == input ? CUFFT_C2C : CUFFT_C2R);
+    case CUDA_C_64F: return transform_of(output == input ? CUFFT_Z2Z : CUFFT_Z2D);
+    case CUDA_R_16F:
+    case CUDA_R_16BF: return {"16-bit R2C", 2};
+    default: return output == input ? Transform{"16-bit C2C", 4} : Transform{"16-bit C2R", 2};
+  }
+}
+
+// The cufftPlan functions give a handle back; the cufftMakePlan ones take one, and report the work area.
+uint64_t handle_of(const trace::Call& /*record*/, cufftHandle plan) { return number(plan); }
+uint64_t handle_of(const trace::Call& record, const cufftHandle* plan) { return output(record, plan); }
+
+template <class Handle, class Length>
+int plan(HookCall& call, Handle handle, std::span<const Length> shape, Transform transform, int64_t batch,
+         trace::StringId layout, const size_t* work_bytes = nullptr) {
+  trace::FftPlan record;
+  const std::array lengths{&record.nx, &record.ny, &record.nz};
+  for (size_t axis = 0; axis < std::min(shape.size(), lengths.size()); ++axis) *lengths[axis] = number(shape[axis]);
+  record.batch = number(batch);
+  record.type = intern_text(transform.name);
+  record.element_bytes = transform.element_bytes;
+  record.layout = layout;
+  record.id = call.lane.enclosing = ++plans_made;
+  return call.record(record, Stack::Always, [&] {
+    call.lane.enclosing = 0;
+    record.plan = handle_of(record, handle);
+    record.bytes = output(record, work_bytes);
+    record.device = cuda::id_of(cuda::current_device());
+  });
+}
+
+constexpr auto plan_1d = [](HookCall& call, auto handle, int nx, cufftType type, int batch, auto... work_bytes) {
+  return plan<decltype(handle), int>(call, handle, std::array{nx}, transform_of(type), batch, 0, work_bytes...);
+};
+
+constexpr auto plan_2d = [](HookCall& call, auto handle, int nx, int ny, cufftType type, auto... work_bytes) {
+  return plan<decltype(handle), int>(call, handle, std::array{nx, ny}, transform_of(type), 1, 0, work_bytes...);
+};
+
+constexpr auto plan_3d = [](HookCall& call, auto handle, int nx, int ny, int nz, cufftType type, auto... work_bytes) {
+  return plan<decltype(handle), int>(call, handle, std::array{nx, ny, nz}, transform_of(type), 1, 0, work_bytes...);
+};
+
+template <class Length>
+std::span<const Length> lengths_of(const Length* lengths, int rank) {
+  return {lengths, lengths != nullptr && rank >= 1 && rank <= 3 ? static_cast<size_t>(rank) : 0};
+}
+
+constexpr auto plan_many = []<class Length>(HookCall& call, auto handle, int rank, Length* n, Length* in, Length in_stride,
+                                            Length in_distance, Length* out, Length out_stride, Length out_distance,
+                                            auto type, Length batch, auto... work_bytes) {
+  trace::StringId layout = 0;
+  contain([&] {
+    if (in == nullptr || out == nullptr) return;  // cuFFT then ignores the strides.
+    layout = recorder().intern(fmt::format("in {} stride {} distance {}, out {} stride {} distance {}",
+                                           fmt::join(lengths_of(in, rank), "x"), in_stride, in_distance,
+                                           fmt::join(lengths_of(out, rank), "x"), out_stride, out_distance));
+  });
+  if constexpr (std::is_same_v<decltype(type), Transform>) {
+    return plan(call, handle, lengths_of(n, rank), type, batch, layout, work_bytes...);
+  } else {
+    return plan(call, handle, lengths_of(n, rank), transform_of(type), batch, layout, work_bytes...);
+  }
+};
+
+int plan_many_typed(HookCall& call, cufftHandle handle, int rank, long long* n, long long* in, long long in_stride,
+                    long long in_distance, cudaDataType in_type, long long* out, long long out_stride, long long out_distance,
+                    cudaDataType out_type, long long batch, size_t* work_bytes, cudaDataType /*execution_type*/) {
+  return plan_many(call, handle, rank, n, in, in_stride, in_distance, out, out_stride, out_distance,
+                   transform_of(in_type, out_type), batch, work_bytes);
+}
+
+template <trace::Action What>
+constexpr auto change_plan = [](HookCall& call, cufftHandle handle, auto... setting) {
+  trace::Operation record = operation(What, number(handle), number(setting)...);
+  record.device = cuda::id_of(cuda::current_device());
+  return call.record(record, Stack::Always, [] {});
+};
+
+}  // namespace
+
+VRAMTRACE_HOOK(kCufft, cufftPlan1d, plan_1d);
+VRAMTRACE_HOOK(kCufft, cufftPlan2d, plan_2d);
+VRAMTRACE_HOOK(kCufft, cufftPlan3d, plan_3d);
+VRAMTRACE_HOOK(kCufft, cufftPlanMany, plan_many);
+VRAMTRACE_HOOK(kCufft, cufftMakePlan1d, plan_1d);
+VRAMTRACE_HOOK(kCufft, cufftMakePlan2d, plan_2d);
+VRAMTRACE_HOOK(kCufft, cufftMakePlan3d, plan_3d);
+VRAMTRACE_HOOK(kCufft, cufftMakePlanMany, plan_many);
+VRAMTRACE_HOOK(kCufft, cufftMakePlanMany64, plan_many);
+VRAMTRACE_HOOK(kCufft, cufftXtMakePlanMany, plan_many_typed);
+VRAMTRACE_HOOK(kCufft, cufftSetWorkArea, change_plan<trace::Action::ConfigureFft>);
+VRAMTRACE_HOOK(kCufft, cufftSetAutoAllocation, change_plan<trace::Action::ConfigureFft>);
+VRAMTRACE_HOOK(kCufft, cufftDestroy, change_plan<trace::Action::DestroyFft>);
+
+}  // namespace vramtrace::interpose::cufft

@@ -1,0 +1,52 @@
+// What happens when the library is loaded and when the process ends. Hooks depend on neither.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <set>
+
+#include "interpose/base/contain.h"
+#include "interpose/base/system.h"
+#include "interpose/loader/hook.h"
+#include "interpose/nvtx/injection.h"
+#include "interpose/recorder/identity.h"
+#include "interpose/recorder/recorder.h"
+
+namespace vramtrace::interpose {
+namespace {
+
+constinit pid_t first_process = 0;
+
+[[gnu::constructor]] void on_load() {
+  const int saved_errno = errno;
+  first_process = getpid();
+  contain([] {
+    mark_origin();
+    remember_objects_loaded_at_start();
+    publish_run();
+    nvtx::ask_for_ranges();
+  });
+  errno = saved_errno;
+}
+
+[[gnu::destructor]] void say_if_blind() {
+  // A forked child finds its parent's driver in use without having called it.
+  if (getpid() != first_process) return;
+  contain([] {
+    std::set<const Api*> unseen;
+    for (const Hook* hook : all_hooks()) unseen.insert(&hook->api);
+    for (const Hook* hook : all_hooks()) {
+      if (hook->name_id != 0) unseen.erase(&hook->api);
+    }
+    for (const Api* api : unseen) {
+      if (api->is_in_use == nullptr || !api->is_in_use()) continue;
+      const std::string message = fmt::format(
+          "{} was in use, but none of its calls were seen: its caller was probably loaded with RTLD_DEEPBIND", api->library);
+      recorder().note_gap(true, message);
+      warn(message);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace vramtrace::interpose

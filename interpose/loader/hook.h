@@ -1,0 +1,108 @@
+// One line names a hooked function, and yields its export, its entry for lookups and the slots for the
+// real functions behind it:
+//
+//   VRAMTRACE_RAW_HOOK(kCuda, cuInit, decltype(::cuInit), handler);
+//
+// A call, by any route, becomes `handler(entry, real, arguments...)`.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/trace/events.h"
+#include "interpose/loader/loaded_objects.h"
+
+namespace vramtrace::interpose {
+
+struct Api {
+  std::string_view library;  // How the name of the library that implements it begins.
+  uint32_t bit;              // Tells a call nested in another API from one that passes two layers of this.
+  int not_initialised;
+  trace::Outcome (*outcome)(int result) = nullptr;
+  bool (*is_in_use)() = nullptr;  // Asks the library itself, without initialising it.
+  void* (*stand_in)() = nullptr;  // Set where our export is looked up for its own sake, with nothing behind it.
+};
+
+// Where the loader would have sent a call to the exported name from code in [begin, end).
+struct Binding {
+  uintptr_t begin;
+  uintptr_t end;
+  uint64_t unloads;
+  void* real;
+  const Binding* next;
+};
+
+// How many libraries that define one name can be loaded at once.
+constexpr size_t kSlots = 4;
+
+struct Hook {
+  const char* name;
+  const Api& api;
+  void* (*wrapper)(size_t slot);
+  std::array<std::atomic<void*>, kSlots> slots{};
+  std::atomic<const Binding*> bindings{nullptr};
+  std::atomic<trace::StringId> name_id{0};
+};
+
+std::span<Hook* const> all_hooks();
+
+// What to hand to a program that looked up `real`.
+void* wrap(Hook& hook, void* real) noexcept;
+
+void* bind_export(Hook& hook, const void* caller) noexcept;
+
+inline void* real_behind_export(Hook& hook, const void* caller) {
+  const uint64_t unloads = unload_count();
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  for (const Binding* known = hook.bindings.load(std::memory_order_acquire); known != nullptr; known = known->next) {
+    if (known->begin <= address && address < known->end && known->unloads == unloads) return known->real;
+  }
+  return bind_export(hook, caller);
+}
+
+struct Entry {
+  Hook& hook;
+  const void* frame;  // Of the function that the program called: where its stack begins.
+};
+
+template <Hook& Self, auto& Handler, class Function>
+struct Thunks;
+
+template <Hook& Self, auto& Handler, class Result, class... Arguments>
+struct Thunks<Self, Handler, Result(Arguments...)> {
+  // Takes `entry` by reference, which keeps the thunk's frame alive under it.
+  [[gnu::noinline]] static Result handle(const Entry& entry, void* real, Arguments... arguments) {
+    return Handler(entry, reinterpret_cast<Result (*)(Arguments...)>(real), arguments...);
+  }
+
+  static Result exported(Arguments... arguments) {
+    void* const real = real_behind_export(Self, __builtin_return_address(0));
+    if (real == nullptr) return static_cast<Result>(Self.api.not_initialised);
+    return handle({Self, __builtin_frame_address(0)}, real, arguments...);
+  }
+
+  template <size_t Slot>
+  static Result looked_up(Arguments... arguments) {
+    return handle({Self, __builtin_frame_address(0)}, Self.slots[Slot].load(std::memory_order_relaxed), arguments...);
+  }
+
+  static void* wrapper(size_t slot) {
+    static constexpr std::array<Result (*)(Arguments...), kSlots> kWrappers{looked_up<0>, looked_up<1>, looked_up<2>,
+                                                                            looked_up<3>};
+    return reinterpret_cast<void*>(kWrappers[slot]);
+  }
+};
+
+}  // namespace vramtrace::interpose
+
+#include "interpose/loader/export_x86.h"
+
+#define VRAMTRACE_RAW_HOOK(api, name, Function, handler)                                              \
+  extern Hook hook_##name;                                                                            \
+  using Thunks_##name = Thunks<hook_##name, handler, Function>;                                       \
+  constinit Hook hook_##name{#name, api, Thunks_##name::wrapper};                                     \
+  [[gnu::section("vramtrace_hooks"), gnu::used]] constinit Hook* const listed_##name = &hook_##name; \
+  VRAMTRACE_EXPORT(name, Thunks_##name::exported)

@@ -1,0 +1,205 @@
+#include "interpose/loader/loaded_objects.h"
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "interpose/base/system.h"
+
+namespace vramtrace::interpose {
+namespace {
+
+constinit std::atomic<size_t> objects_at_start{SIZE_MAX};
+constinit std::atomic<int> threads_inside{0};
+constinit std::atomic<int> forks_waiting{0};
+constinit thread_local int depth_inside = 0;
+
+// Bounded, because the other side may be waiting for a lock that this thread holds.
+void wait_until_zero(const std::atomic<int>& count) {
+  constexpr int kSteps = 5000;
+  constexpr int kStepMicroseconds = 100;
+  for (int step = 0; step < kSteps && count != 0; ++step) usleep(kStepMicroseconds);
+}
+
+void watch_forks() {
+  pthread_atfork(
+      [] {
+        ++forks_waiting;
+        if (depth_inside == 0) wait_until_zero(threads_inside);
+      },
+      [] { --forks_waiting; },
+      [] {
+        forks_waiting = 0;
+        threads_inside = depth_inside == 0 ? 0 : 1;
+        threads_in_dlclose = 0;
+      });
+}
+
+void note_unloads(const dl_phdr_info& info) {
+  // Under the loader's lock, so the count never steps back.
+  if (known_unloads.load(std::memory_order_relaxed) != info.dlpi_subs) known_unloads = info.dlpi_subs;
+}
+
+// The kernel's name for a mapping is absolute, whatever the loader was given and wherever the program is now.
+std::string mapped_file(uintptr_t address) {
+  const std::string maps = fmt::format("\n{}", read_file("/proc/self/maps"));
+  const size_t line = maps.find(fmt::format("\n{:08x}-", address & ~uintptr_t{0xfff}));
+  if (line == std::string::npos) return {};
+  std::string_view text = std::string_view(maps).substr(line + 1, maps.find('\n', line + 1) - line - 1);
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (text.ends_with(kDeleted)) text.remove_suffix(kDeleted.size());
+  return std::string(text.substr(std::min(text.find('/'), text.size())));
+}
+
+}  // namespace
+
+InsideLoader::InsideLoader() {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
+  if (depth_inside++ != 0) return;
+  ++threads_inside;
+  if (forks_waiting == 0) return;
+  --threads_inside;
+  wait_until_zero(forks_waiting);
+  ++threads_inside;
+}
+
+InsideLoader::~InsideLoader() {
+  if (--depth_inside == 0) --threads_inside;
+}
+
+LoadedObject::LoadedObject(const dl_phdr_info& info, size_t position)
+    : base_(info.dlpi_addr), path_(info.dlpi_name), segments_(info.dlpi_phdr, info.dlpi_phnum), position_(position) {
+  for (const auto& segment : segments_) {
+    const uintptr_t address = base_ + segment.p_vaddr;
+    if (segment.p_type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(address);
+    if (segment.p_type != PT_LOAD) continue;
+    begin_ = std::min(begin_, address);
+    end_ = std::max(end_, address + segment.p_memsz);
+  }
+}
+
+bool LoadedObject::contains(const void* address) const {
+  const auto value = reinterpret_cast<uintptr_t>(address);
+  return begin_ <= value && value < end_;
+}
+
+bool LoadedObject::is_this_library() const { return contains(&objects_at_start); }
+bool LoadedObject::loaded_at_start() const { return position_ < objects_at_start; }
+
+template <class T>
+const T* LoadedObject::table(int64_t tag) const {
+  for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    // The loader relocates these in place, except where the section is read-only.
+    const uintptr_t address = entry->d_un.d_ptr;
+    return reinterpret_cast<const T*>(address < begin_ ? base_ + address : address);
+  }
+  return nullptr;
+}
+
+std::string_view LoadedObject::name() const {
+  for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_SONAME) return table<char>(DT_STRTAB) + entry->d_un.d_val;
+  }
+  return base_name(path_);
+}
+
+bool LoadedObject::needs(std::string_view library) const {
+  for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED && base_name(table<char>(DT_STRTAB) + entry->d_un.d_val) == library) return true;
+  }
+  return false;
+}
+
+std::string LoadedObject::path() const {
+  if (path_[0] == '/') return path_;
+  const std::string mapped = mapped_file(begin_);
+  return mapped.empty() ? path_ : mapped;
+}
+
+std::string LoadedObject::build_id() const {
+  for (const auto& segment : segments_) {
+    if (segment.p_type != PT_NOTE) continue;
+    const size_t alignment = segment.p_align == 8 ? 8 : 4;
+    const auto padded = [alignment](size_t bytes) { return (bytes + alignment - 1) & ~(alignment - 1); };
+    const auto* notes = reinterpret_cast<const uint8_t*>(base_ + segment.p_vaddr);
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const size_t value = at + padded(sizeof note + note.n_namesz);
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && value + note.n_descsz <= segment.p_memsz &&
+          std::memcmp(&note + 1, "GNU", 4) == 0) {
+        return fmt::format("{:02x}", fmt::join(notes + value, notes + value + note.n_descsz, ""));
+      }
+      at = value + padded(note.n_descsz);
+    }
+  }
+  return {};
+}
+
+void* LoadedObject::definition(uint32_t index, std::string_view name) const {
+  const ElfW(Sym)& symbol = table<ElfW(Sym)>(DT_SYMTAB)[index];
+  if (symbol.st_shndx == SHN_UNDEF || name != table<char>(DT_STRTAB) + symbol.st_name) return nullptr;
+  void* const address = reinterpret_cast<void*>(base_ + symbol.st_value);
+  return ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC ? reinterpret_cast<void* (*)()>(address)() : address;
+}
+
+void* LoadedObject::symbol(std::string_view name) const {
+  if (const auto* gnu = table<uint32_t>(DT_GNU_HASH); gnu != nullptr && gnu[0] != 0) {
+    uint32_t hash = 5381;
+    for (const unsigned char letter : name) hash = hash * 33 + letter;
+    const uint32_t first_hashed = gnu[1];
+    const uint32_t* buckets = gnu + 4 + size_t{2} * gnu[2];
+    const uint32_t* chain = buckets + gnu[0];
+    for (uint32_t index = buckets[hash % gnu[0]]; index != 0; ++index) {
+      const uint32_t link = chain[index - first_hashed];
+      if (void* found = (link | 1) == (hash | 1) ? definition(index, name) : nullptr) return found;
+      if ((link & 1) != 0) break;
+    }
+  } else if (const auto* old = table<uint32_t>(DT_HASH)) {
+    const uint32_t symbols = old[1];
+    for (uint32_t index = 1; index < symbols; ++index) {
+      if (void* found = definition(index, name)) return found;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<LoadedObject> find_object(const std::function<bool(const LoadedObject&)>& wanted) {
+  struct Search {
+    const std::function<bool(const LoadedObject&)>& wanted;
+    size_t position = 0;
+    std::optional<LoadedObject> found = std::nullopt;
+  } search{wanted};
+  const InsideLoader inside;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* data) {
+        auto& state = *static_cast<Search*>(data);
+        note_unloads(*info);
+        const LoadedObject object(*info, state.position++);
+        if (state.wanted(object)) state.found = object;
+        return state.found ? 1 : 0;
+      },
+      &search);
+  return search.found;
+}
+
+std::optional<LoadedObject> object_containing(const void* address) {
+  return find_object([address](const LoadedObject& object) { return object.contains(address); });
+}
+
+void remember_objects_loaded_at_start() {
+  size_t count = 0;
+  find_object([&count](const LoadedObject& /*object*/) { return ++count == 0; });
+  objects_at_start = count;
+}
+
+uint64_t count_unloads() noexcept {
+  find_object([](const LoadedObject& /*object*/) { return true; });
+  return known_unloads;
+}
+
+}  // namespace vramtrace::interpose

@@ -1,0 +1,75 @@
+// What the dynamic loader has mapped, read from memory. Unlike dlsym, this sees libraries that a plugin
+// loaded locally, leaves `dlerror` alone, and does not wait for a thread that is inside dlopen.
+#pragma once
+
+#include <link.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace vramtrace::interpose {
+
+class LoadedObject {
+ public:
+  LoadedObject(const dl_phdr_info& info, size_t position);
+
+  uintptr_t base() const { return base_; }
+  uintptr_t begin() const { return begin_; }
+  uintptr_t end() const { return end_; }
+  bool contains(const void* address) const;
+  bool is_this_library() const;
+  bool loaded_at_start() const;
+
+  std::string_view name() const;  // Its soname, or failing that its file's name.
+  std::string path() const;       // Absolute.
+  std::string build_id() const;
+
+  void* symbol(std::string_view name) const;  // Only what it defines itself.
+  bool needs(std::string_view library) const;
+
+ private:
+  template <class T>
+  const T* table(int64_t tag) const;
+  void* definition(uint32_t index, std::string_view name) const;
+
+  uintptr_t base_;
+  uintptr_t begin_ = UINTPTR_MAX;
+  uintptr_t end_ = 0;
+  const char* path_;
+  std::span<const ElfW(Phdr)> segments_;
+  const ElfW(Dyn) * dynamic_ = nullptr;
+  size_t position_;
+};
+
+// The first object, in load order, that `wanted` accepts. `wanted` runs under the loader's lock, so it may
+// only read memory.
+std::optional<LoadedObject> find_object(const std::function<bool(const LoadedObject&)>& wanted);
+std::optional<LoadedObject> object_containing(const void* address);
+
+void remember_objects_loaded_at_start();
+
+// Holds off fork while this thread may own the loader's lock, which the child could then never take.
+class InsideLoader {
+ public:
+  InsideLoader();
+  ~InsideLoader();
+  InsideLoader(const InsideLoader&) = delete;
+  InsideLoader& operator=(const InsideLoader&) = delete;
+};
+
+inline constinit std::atomic<uint32_t> threads_in_dlclose{0};
+inline constinit std::atomic<uint64_t> known_unloads{0};
+uint64_t count_unloads() noexcept;
+
+// Whatever was learnt about an address holds for as long as this stays the same.
+inline uint64_t unload_count() {
+  if (threads_in_dlclose.load(std::memory_order_acquire) != 0) [[unlikely]] return count_unloads();
+  return known_unloads.load(std::memory_order_relaxed);
+}
+
+}  // namespace vramtrace::interpose

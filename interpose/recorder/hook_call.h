@@ -1,0 +1,134 @@
+// What every recorded hook has in common. A handler gets a HookCall and the program's arguments, calls
+// `forward` or `record` once, and returns the result:
+//
+//   VRAMTRACE_HOOK(kCuda, cuMemFree_v2, free_memory);
+#pragma once
+
+#include <cerrno>
+#include <type_traits>
+
+#include "interpose/loader/hook.h"
+#include "interpose/recorder/lane.h"
+
+namespace vramtrace::interpose {
+
+trace::StringId intern_text(std::string_view text) noexcept;
+
+enum class Stack {
+  Always,
+  IfSlowOrFailed,
+  IfSlowFailedOrHung,  // Taken beforehand, since the call may never return.
+};
+
+class HookCall {
+ public:
+  template <class Invoke>
+  HookCall(const Entry& entry, Lane& thread_lane, int& program_errno, const Invoke& invoke)
+      : hook(entry.hook),
+        lane(thread_lane),
+        frame_(entry.frame),
+        errno_(program_errno),
+        closure_(&invoke),
+        invoke_([](const void* closure) { return (*static_cast<const Invoke*>(closure))(); }) {}
+
+  int forward() {
+    errno = errno_;
+    const int result = invoke_(closure_);
+    errno_ = errno;
+    return result;
+  }
+
+  trace::StackId stack() { return lane.stack(frame_); }
+
+  trace::StringId api() {
+    if (hook.name_id.load(std::memory_order_acquire) == 0) [[unlikely]] hook.name_id = intern_text(hook.name);
+    return hook.name_id.load(std::memory_order_relaxed);
+  }
+
+  // Forwards the call, times it, lets `returned` complete the record, and writes that.
+  template <class Record, class Returned>
+  [[gnu::always_inline]] int record(Record& record, Stack when, Returned&& returned) {
+    return record_in_place_of([this] { return forward(); }, record, when, returned);
+  }
+
+  template <class Run, class Record, class Returned>
+  [[gnu::always_inline]] int record_in_place_of(Run&& run, Record& record, Stack when, Returned&& returned) {
+    const trace::StackId early_stack = when == Stack::IfSlowOrFailed ? 0 : stack();
+    record.api = api();
+    record.enclosing = enclosing_;
+    record.start = ticks();
+    lane.begin(record, early_stack);
+    const int result = run();
+    record.duration = std::max(ticks(), record.start) - record.start;
+    if (result != 0) [[unlikely]] {
+      record.result = static_cast<uint32_t>(result);
+      record.outcome = hook.api.outcome(result);
+    }
+    if (when == Stack::Always || result != 0 || lane.is_slow(record.duration)) {
+      record.stack = when == Stack::IfSlowOrFailed ? stack() : early_stack;
+    }
+    returned();
+    lane.finish(record);
+    return result;
+  }
+
+  Hook& hook;
+  Lane& lane;
+
+ private:
+  const void* frame_;
+  int& errno_;
+  uint32_t enclosing_ = lane.enclosing;
+  const void* closure_;
+  int (*invoke_)(const void*);
+};
+
+// Runs `Handler` unless this thread is inside the same API already, and hides our own use of errno.
+template <auto& Handler>
+constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entry, Result (*real)(Arguments...),
+                                                               std::type_identity_t<Arguments>... arguments) {
+  const uint32_t api = entry.hook.api.bit;
+  if ((this_thread.open_apis & api) != 0) return real(arguments...);
+  int program_errno = errno;
+  Lane* const lane = this_threads_lane();
+  if (lane == nullptr) [[unlikely]] {
+    errno = program_errno;
+    return real(arguments...);
+  }
+  const auto invoke = [&] { return static_cast<int>(real(arguments...)); };
+  HookCall call(entry, *lane, program_errno, invoke);
+  this_thread.open_apis |= api;
+  const int result = Handler(call, arguments...);
+  this_thread.open_apis &= ~api;
+  errno = program_errno;
+  return static_cast<Result>(result);
+};
+
+// Handles, pointers and numbers all go into a record as numbers.
+template <class Value>
+uint64_t number(Value value) {
+  if constexpr (std::is_pointer_v<Value>) {
+    return reinterpret_cast<uintptr_t>(value);
+  } else {
+    return static_cast<uint64_t>(value);
+  }
+}
+
+// An output of the call, which holds nothing unless the call succeeded.
+template <class Value>
+uint64_t output(const trace::Call& call, const Value* value) {
+  return call.failed() || value == nullptr ? 0 : number(*value);
+}
+
+inline trace::Operation operation(trace::Action action, uint64_t subject = 0, uint64_t value = 0, uint64_t target = 0) {
+  trace::Operation record;
+  record.action = action;
+  record.subject = subject;
+  record.value = value;
+  record.target = target;
+  return record;
+}
+
+}  // namespace vramtrace::interpose
+
+#define VRAMTRACE_HOOK(api, name, handler) VRAMTRACE_RAW_HOOK(api, name, decltype(::name), recorded<handler>)

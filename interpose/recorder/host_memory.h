@@ -1,0 +1,10 @@
+#pragma once
+
+#include "interpose/recorder/lane.h"
+
+namespace vramtrace::interpose {
+
+// A driver says "out of memory" when the host runs out, too.
+void record_host_memory(Lane& lane) noexcept;
+
+}  // namespace vramtrace::interpose

@@ -1,0 +1,87 @@
+// What one thread records with. A lane takes no lock and makes no system call until its chunk is full, and
+// passes to another thread when its own ends.
+#pragma once
+
+#include <tsl/robin_set.h>
+
+#include <atomic>
+
+#include "interpose/recorder/recorder.h"
+#include "interpose/stacks/stack_capture.h"
+
+namespace vramtrace::interpose {
+
+class Lane {
+ public:
+  explicit Lane(uint32_t id);
+
+  template <class Record>
+  [[gnu::always_inline]] void append(const Record& record) {
+    make_room(trace::instant(record));
+    slot_.writer.append(record);
+  }
+
+  // From here until `finish`, the trace shows the call as running.
+  void begin(const trace::Call& call, trace::StackId stack) {
+    slot_.writer.begin_call({call.start, call.bytes, call.api, stack, call.device, 0});
+  }
+
+  template <class Record>
+  [[gnu::always_inline]] void finish(const Record& call) {
+    make_room(trace::instant(call));
+    slot_.writer.end_call();
+    slot_.writer.append(call);
+    tend(call);
+  }
+
+  void tend(const trace::Call& call) {
+    if (call.end() >= next_upkeep_.load(std::memory_order_relaxed) || call.failed()) [[unlikely]] upkeep();
+  }
+
+  trace::StackId stack(const void* frame) { return stacks_.capture(frame); }
+
+  // Long enough for a call to have asked the kernel for memory, or to have waited.
+  bool is_slow(Ticks duration) const { return duration >= slow_ticks_; }
+
+  // For work that is due only on the first use of a handle.
+  bool has_seen(uint64_t key) const { return seen_.contains(key); }
+  void mark_seen(uint64_t key) noexcept;
+
+  void adopt();
+  void flush_from_now_on();
+
+  uint32_t enclosing = 0;
+
+ private:
+  // For keys that are hashes already.
+  struct Unchanged {
+    size_t operator()(uint64_t key) const { return key; }
+  };
+
+  void make_room(Ticks now) {
+    if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]] next_chunk(now);
+  }
+  void next_chunk(Ticks now) noexcept;
+  void upkeep() noexcept;
+
+  std::atomic<Ticks> next_upkeep_{0};
+  Ticks slow_ticks_;
+  uint32_t thread_ = 0;
+  tsl::robin_set<uint64_t, Unchanged> seen_;
+  StackCapture stacks_;
+  ChunkSlot slot_;
+};
+
+struct ThreadState {
+  Lane* lane = nullptr;
+  uint32_t open_apis = 0;
+};
+inline constinit thread_local ThreadState this_thread;
+
+Lane* take_lane_for_this_thread() noexcept;
+void forget_this_threads_lane();
+
+// Null only if there is no memory for one.
+inline Lane* this_threads_lane() { return this_thread.lane != nullptr ? this_thread.lane : take_lane_for_this_thread(); }
+
+}  // namespace vramtrace::interpose

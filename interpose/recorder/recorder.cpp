@@ -1,0 +1,201 @@
+#include "interpose/recorder/recorder.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <cstdlib>
+#include <ctime>
+
+#include "core/trace/launch_environment.h"
+#include "interpose/base/contain.h"
+#include "interpose/loader/hook.h"
+#include "interpose/recorder/identity.h"
+#include "interpose/recorder/lane.h"
+
+namespace vramtrace::interpose {
+namespace {
+
+constinit trace::Anchor origin;
+
+uint64_t nanoseconds(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+}
+
+trace::Anchor take_anchor() {
+  // Tries again if the thread was interrupted between the clocks.
+  constexpr Ticks kTight = 40;
+  constexpr int kAttempts = 8;
+  trace::Anchor anchor;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    anchor = {ticks(), nanoseconds(CLOCK_MONOTONIC), nanoseconds(CLOCK_REALTIME)};
+    if (ticks() - anchor.ticks <= kTight) break;
+  }
+  return anchor;
+}
+
+void forget_parent() {
+  process_epoch += 2;
+  forget_this_threads_lane();
+  for (Hook* hook : all_hooks()) hook->name_id = 0;
+  origin = take_anchor();
+}
+
+void finish_at_exit(int code, void* /*unused*/) {
+  contain([code] { recorder().finish(code); });
+}
+
+}  // namespace
+
+void mark_origin() {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    origin = take_anchor();
+    pthread_atfork(nullptr, nullptr, forget_parent);
+  });
+}
+
+void note_internal_failure() noexcept {
+  if (recorder().is_open()) recorder().file().give_up("the process is out of host memory");
+}
+
+template <class Record>
+void Recorder::define(const Record& record) {
+  if (!definitions_.writer.has_room(trace::kMaxDefinitionBytes)) file_.next_chunk(definitions_, ticks());
+  definitions_.writer.append_definition(record);
+}
+
+void Recorder::open() {
+  if (is_open()) return;
+  mark_origin();
+  const trace::Process process = describe_process();
+  const std::string stem = fmt::format("{}.{}.{}", trace::safe_in_file_name(process.program),
+                                       trace::safe_in_file_name(process.host), process.pid);
+  if (!file_.was_tried()) file_.create(output_folder(), stem, process.run);
+  definitions_.lane = trace::kDefinitionLane;
+  define(process);
+  define(origin);
+  for (const trace::Setting& setting : gpu_settings()) define(setting);
+
+  const trace::Anchor now = take_anchor();
+  ticks_per_second_ =
+      static_cast<double>(now.ticks - origin.ticks) * 1e9 / static_cast<double>(now.monotonic_ns - origin.monotonic_ns);
+  write_anchor();
+  on_exit(finish_at_exit, nullptr);
+  open_.store(true, std::memory_order_release);
+}
+
+void Recorder::write_anchor() {
+  constexpr double kLongestGapSeconds = 60;
+  const trace::Anchor anchor = take_anchor();
+  define(anchor);
+  next_anchor_ = anchor.ticks + std::min(anchor.ticks - origin.ticks, ticks_in(kLongestGapSeconds));
+}
+
+void Recorder::anchor_if_due() {
+  const std::lock_guard lock(mutex_);
+  if (ticks() >= next_anchor_) write_anchor();
+  file_.flush(definitions_);
+}
+
+Lane* Recorder::take_lane() {
+  const std::lock_guard lock(mutex_);
+  open();
+  if (idle_lanes_.empty()) {
+    idle_lanes_.reserve(lanes_.size() + 1);
+    lanes_.reserve(lanes_.size() + 1);
+    return lanes_.emplace_back(new Lane(static_cast<uint32_t>(lanes_.size()) + trace::kDefinitionLane + 1));
+  }
+  Lane* const lane = idle_lanes_.back();
+  idle_lanes_.pop_back();
+  return lane;
+}
+
+void Recorder::return_lane(Lane* lane) {
+  const std::lock_guard lock(mutex_);
+  idle_lanes_.push_back(lane);
+}
+
+trace::StringId Recorder::intern(std::string_view text) {
+  if (text.empty()) return 0;
+  const std::lock_guard lock(mutex_);
+  if (const auto known = strings_.find(text); known != strings_.end()) return known->second;
+  const auto added = strings_.emplace(text, strings_.size() + 1).first;
+  define(trace::String{added->second, added->first});
+  return added->second;
+}
+
+trace::ModuleId Recorder::intern(trace::Module module) {
+  const std::string key = fmt::format("{} {} {}", module.build_id, module.modified_ns, module.path);
+  const std::lock_guard lock(mutex_);
+  const auto [entry, added] = modules_.emplace(key, modules_.size() + 1);
+  module.id = entry->second;
+  if (added) define(module);
+  return module.id;
+}
+
+trace::DeviceId Recorder::intern(trace::Device device) {
+  const std::string key = fmt::format("{} {} {}", static_cast<int>(device.vendor), device.ordinal, device.uuid);
+  const std::lock_guard lock(mutex_);
+  const auto [entry, added] = devices_.emplace(key, devices_.size() + 1);
+  device.id = entry->second;
+  if (added) define(device);
+  return device.id;
+}
+
+trace::StackId Recorder::intern_node(trace::StackNode node) {
+  const uint64_t source = node.module + node.file + node.python;  // One of them is set, by kind.
+  const uint64_t place = node.offset + (uint64_t{node.function} << 30) + node.line;
+  const std::pair key{uint64_t{node.caller} << 32 | source, place << 2 | static_cast<uint64_t>(node.kind)};
+  const auto [entry, added] = stack_nodes_.try_emplace(key, stack_nodes_.size() + 1);
+  node.id = entry->second;
+  if (added) define(node);
+  return node.id;
+}
+
+trace::StackId Recorder::intern(const std::vector<trace::StackNode>& frames) {
+  const std::lock_guard lock(mutex_);
+  trace::StackId stack = 0;
+  for (size_t depth = frames.size(); depth-- > 0;) {
+    trace::StackNode node = frames[depth];
+    node.caller = stack;
+    stack = intern_node(node);
+  }
+  return stack;
+}
+
+trace::StackId Recorder::join(trace::StackId native, trace::StackId python) {
+  const std::lock_guard lock(mutex_);
+  return intern_node({.caller = native, .kind = trace::FrameKind::Mixed, .python = python});
+}
+
+void Recorder::note_gap(bool loses_events, const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  open();
+  if (gaps_.insert(text).second) define(trace::Gap{loses_events, text});
+  file_.flush(definitions_);
+}
+
+void Recorder::at_exit(void (*last_words)()) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::find(last_words_, last_words) != last_words_.end()) return;
+  last_words_.push_back(last_words);
+  on_exit(finish_at_exit, nullptr);
+}
+
+void Recorder::finish(int exit_code) {
+  // A forked child inherits the handler, and may have no trace of its own.
+  if (!is_open() || exited_.exchange(true)) return;
+  std::unique_lock lock(mutex_);
+  const std::vector<void (*)()> callbacks = last_words_;
+  lock.unlock();
+  for (const auto callback : callbacks) callback();
+  lock.lock();
+  write_anchor();
+  file_.flush(definitions_);
+  for (Lane* lane : lanes_) lane->flush_from_now_on();
+  file_.mark_exited(exit_code & 0xff);
+}
+
+}  // namespace vramtrace::interpose

@@ -1,0 +1,55 @@
+// Names the calling thread's stack, native and Python, by one id. Each lane has its own, so a known stack
+// costs no lock.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <vector>
+
+#include "core/trace/definitions.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/stacks/python_stack.h"
+#include "interpose/stacks/stack_trie.h"
+#include "interpose/stacks/unwind_rule.h"
+
+namespace vramtrace::interpose {
+
+class StackCapture {
+ public:
+  // `frame` is the frame address of the hook's entry, and the stack starts at that function's caller.
+  trace::StackId capture(const void* frame) {
+    if (unloads_ != unload_count()) [[unlikely]] forget();
+    const std::optional<uintptr_t> known = trie_.find(frame);
+    const trace::StackId native =
+        known && *known != kIrregular ? static_cast<trace::StackId>(*known) : unwind(frame, !known.has_value());
+    return python_.is_attached() ? python_.join(native) : native;
+  }
+
+ private:
+  static constexpr uintptr_t kIrregular = UINTPTR_MAX;
+
+  struct KnownModule {
+    uintptr_t base;
+    uintptr_t begin;
+    uintptr_t end;
+    trace::ModuleId id;
+  };
+
+  void forget() noexcept;
+  trace::StackId unwind(const void* frame, bool remember) noexcept;
+  bool walk(const void* frame);
+  void walk_with_libgcc(const void* frame);
+  void add_frame(uintptr_t address);
+  const KnownModule* module_of(uintptr_t address);
+
+  uint64_t unloads_ = 0;
+  StackTrie trie_;
+  PythonStack python_;
+  tsl::robin_map<uintptr_t, UnwindRule, Hash> rules_;
+  std::vector<KnownModule> modules_;
+  size_t counted_bytes_ = 0;
+  std::vector<StackTrie::Read> reads_;
+  std::vector<trace::StackNode> frames_;
+};
+
+}  // namespace vramtrace::interpose

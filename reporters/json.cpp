@@ -1,0 +1,199 @@
+#include "reporters/json.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+namespace vramtrace::reporters {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using namespace summary;  // NOLINT(google-build-using-namespace): this file is all about its types.
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// A rank is a number wherever the launcher gave one.
+Json rank_json(const std::string& rank) {
+  if (rank.empty()) return nullptr;
+  const Json number = Json::parse(rank, nullptr, false);
+  return number.is_number_unsigned() ? number : Json(rank);
+}
+
+template <class Items, class Convert>
+Json list(const Items& items, Convert&& convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json totals_json(const Totals& totals) {
+  return {{"allocations", totals.allocations},
+          {"frees", totals.frees},
+          {"failures", totals.failures},
+          {"allocated_bytes", totals.allocated_bytes},
+          {"tensors", totals.tensors},
+          {"peak_device_bytes", totals.peak_device_bytes},
+          {"live_device_bytes", totals.live_device_bytes},
+          {"peak_tensor_bytes", totals.peak_tensor_bytes},
+          {"live_tensor_bytes", totals.live_tensor_bytes},
+          {"peak_footprint_bytes", totals.peak_footprint_bytes},
+          {"peak_managed_bytes", totals.peak_managed_bytes},
+          {"peak_pinned_bytes", totals.peak_pinned_bytes}};
+}
+
+Json ledger_json(const Ledger& ledger) {
+  Json rows;
+  for (size_t row = 0; row < ledger::kRows; ++row) rows[std::string(ledger::kRowNames[row].key)] = ledger.rows[row];
+  return {{"time", ledger.time}, {"footprint_bytes", ledger.footprint}, {"measured", ledger.measured}, {"estimate", ledger.estimate}, {"rows", rows}};
+}
+
+Json device_json(const DeviceUse& use) {
+  return {{"ordinal", use.device.ordinal},
+          {"api", use.device.vendor == trace::Vendor::Cuda ? "cuda" : "level_zero"},
+          {"uuid", use.device.uuid},
+          {"name", use.device.name},
+          {"capacity_bytes", use.device.capacity},
+          {"peak_device_bytes", use.peak_device_bytes},
+          {"peak_tensor_bytes", use.peak_tensor_bytes},
+          {"live_device_bytes", use.live_device_bytes},
+          {"largest_unexplained_bytes", use.largest_unexplained},
+          {"peak", ledger_json(use.peak)},
+          {"end", ledger_json(use.end)}};
+}
+
+Json process_json(const Process& process) {
+  Json settings = Json::object();
+  for (const trace::Setting& setting : process.settings) settings[setting.name] = setting.value;
+  return {{"pid", process.identity.pid},
+          {"host", process.identity.host},
+          {"rank", rank_json(process.identity.rank)},
+          {"program", process.identity.program},
+          {"exited", process.ending.exit_code.has_value()},
+          {"exit_code", or_null(process.ending.exit_code)},
+          {"signal", or_null(process.ending.signal)},
+          {"seconds", process.seconds},
+          {"settings", settings},
+          {"devices", list(process.devices, device_json)}};
+}
+
+Json frame_json(const symbols::Frame& frame) {
+  return {{"function", frame.function}, {"file", frame.file},       {"line", frame.line},     {"module", frame.module},
+          {"offset", frame.offset},     {"inlined", frame.inlined}, {"python", frame.python}, {"user", frame.user}};
+}
+
+Json with_figures(Json entry, const SiteFigures& figures) {
+  entry.update({{"allocations", figures.allocations},
+                {"allocated_bytes", figures.allocated_bytes},
+                {"bytes_at_peak", figures.bytes_at_peak},
+                {"live_bytes", figures.live_bytes},
+                {"tensors", figures.tensors},
+                {"tensor_bytes_at_peak", figures.tensor_bytes_at_peak},
+                {"live_tensor_bytes", figures.live_tensor_bytes}});
+  return entry;
+}
+
+Json line_json(const SiteLine& line) {
+  const auto own = std::ranges::find(line.frames, true, &symbols::Frame::user);
+  const symbols::Frame frame = own != line.frames.end() ? *own : symbols::Frame{};
+  return with_figures({{"label", line.label}, {"file", frame.file}, {"line", frame.line}}, line.figures);
+}
+
+Json site_json(const Site& site) {
+  const SiteLine& largest = site.lines.front();
+  Json entry = with_figures({{"id", site.id}, {"label", largest.label}, {"owner", largest.owner}}, site.figures);
+  entry["lines"] = list(site.lines, line_json);
+  entry["frames"] = list(largest.frames, frame_json);
+  return entry;
+}
+
+Json finding_json(const findings::Finding& finding) {
+  return {{"kind", finding.kind},
+          {"severity", name_of(finding.severity)},
+          {"title", finding.title},
+          {"evidence", fmt::format("{}", fmt::join(finding.evidence, "\n"))},
+          {"advice", finding.advice},
+          {"site", finding.site},
+          {"location", finding.location},
+          {"cost_bytes", finding.cost_bytes},
+          {"cost_seconds", finding.cost_seconds},
+          {"figures", finding.figures},
+          {"ranks", list(finding.ranks, rank_json)}};
+}
+
+Json holder_json(const HolderLine& line) {
+  return {{"site", line.site},     {"label", line.label}, {"owner", line.owner}, {"use", ledger::kUseNames[static_cast<size_t>(line.use)]},
+          {"kernel", line.kernel}, {"bytes", line.bytes}, {"count", line.count}};
+}
+
+Json host_json(const trace::HostReading& host) {
+  return {{"resident_bytes", host.resident},
+          {"available_bytes", host.available},
+          {"total_bytes", host.total},
+          {"address_space_bytes", host.address_space},
+          {"address_space_limit_bytes", host.address_space_limit},
+          {"cgroup_used_bytes", host.cgroup_used},
+          {"cgroup_limit_bytes", host.cgroup_limit}};
+}
+
+Json view_json(const View& view) {
+  constexpr std::array kWhen{"peak", "failure", "end", "time"};
+  Json entry{{"at", kWhen[static_cast<size_t>(view.when)]}, {"process", view.process}, {"device", view.device}};
+  entry.update(ledger_json(view.ledger));
+  entry["owners"] = Json::object();
+  for (const auto& [owner, bytes] : view.owners) entry["owners"][owner] = bytes;
+  entry["holders"] = list(view.holders, holder_json);
+  entry["managed_and_pinned"] = list(view.host_visible, holder_json);
+  entry["tensors_at_their_peak"] = list(view.tensors_at_their_peak, holder_json);
+  entry["live_at_end"] = list(view.live_at_end, holder_json);
+  entry["host"] = view.host ? host_json(*view.host) : Json();
+  entry["other_processes"] = list(view.neighbours, [](const trace::Neighbour& other) { return Json{{"pid", other.pid}, {"bytes", other.bytes}}; });
+  entry["timeline"] = list(view.timeline, [](const Ledger& point) {
+    return Json{{"time", point.time}, {"footprint_bytes", point.footprint},
+                {"tensor_bytes", ledger::row(point.rows, ledger::Row::Tensors)}, {"cache_bytes", ledger::row(point.rows, ledger::Row::Cache)}};
+  });
+  return entry;
+}
+
+Json plan_json(const FftPlan& plan) {
+  return {{"shape", plan.shape}, {"type", plan.type},       {"batch", plan.batch},   {"bytes", plan.bytes}, {"work_bytes", plan.work_bytes},
+          {"count", plan.count}, {"seconds", plan.seconds}, {"result", plan.result}, {"site", plan.site},   {"location", plan.location}};
+}
+
+Json phase_json(const Phase& phase) {
+  return {{"name", phase.name},
+          {"count", phase.count},
+          {"seconds", phase.seconds},
+          {"peak_device_bytes", phase.peak.requested},
+          {"peak_tensor_bytes", phase.peak.tensors},
+          {"peak_footprint_bytes", phase.peak.footprint}};
+}
+
+Json call_json(const std::pair<const std::string, CallCount>& entry) {
+  const auto& [name, calls] = entry;
+  return {{"name", name}, {"count", calls.count}, {"failures", calls.failures}, {"bytes", calls.bytes}, {"seconds", calls.seconds}};
+}
+
+}  // namespace
+
+void write_json(std::ostream& out, const Summary& summary) {
+  Json json{{"schema", kSchema}, {"run", summary.run}, {"complete", summary.complete()}};
+  json["problems"] = summary.problems;
+  json["hints"] = summary.hints;
+  json["totals"] = totals_json(summary.totals);
+  json["findings"] = list(summary.findings, finding_json);
+  json["processes"] = list(summary.processes, process_json);
+  json["ledger"] = summary.view ? view_json(*summary.view) : Json();
+  json["phases"] = list(summary.phases, phase_json);
+  json["fft_plans"] = list(summary.fft_plans, plan_json);
+  json["calls"] = list(summary.calls, call_json);
+  json["unfinished_calls"] = list(summary.unfinished_calls, [](const UnfinishedCall& call) {
+    return Json{{"name", call.name}, {"bytes", call.bytes}, {"site", call.site}};
+  });
+  json["sites"] = list(summary.sites, site_json);
+  out << json.dump(1, ' ', true, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace vramtrace::reporters

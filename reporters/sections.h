@@ -1,0 +1,26 @@
+// What a report says, in words and tables, before any format lays it out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/summary/summary.h"
+
+namespace vramtrace::reporters {
+
+struct Table {
+  std::string title;
+  size_t number_columns = 1;  // The first columns hold numbers, and are aligned to the right.
+  std::vector<std::vector<std::string>> rows;
+};
+
+// The answer: the peak against the card, then the program, then why the trace is incomplete.
+std::vector<std::string> headline(const summary::Summary& summary);
+
+// Who held what at the report's instant. At most `most_rows` holders are listed, and the rest summed.
+std::vector<Table> ledger_tables(const summary::Summary& summary, size_t most_rows);
+
+// What was live at the end, phases, plans, and the other processes and devices.
+std::vector<Table> other_tables(const summary::Summary& summary, size_t most_rows);
+
+}  // namespace vramtrace::reporters

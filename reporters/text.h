@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ostream>
+
+#include "core/summary/summary.h"
+
+namespace vramtrace::reporters {
+
+struct TextStyle {
+  size_t most_rows = 8;  // In each table. Findings get half as many.
+};
+
+void write_text(std::ostream& out, const summary::Summary& summary, const TextStyle& style);
+
+// What `run` says when the program has ended: the peak and the worst findings, and after a failure the ledger.
+void write_epilogue(std::ostream& out, const summary::Summary& summary, const TextStyle& style);
+
+}  // namespace vramtrace::reporters

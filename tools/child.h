@@ -1,0 +1,31 @@
+// Runs a command as if this process were not between it and whoever started us.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+namespace vramtrace::tools {
+
+class Child {
+ public:
+  // Throws std::system_error if the command cannot be started.
+  explicit Child(const std::vector<std::string>& command);
+
+  pid_t pid() const { return pid_; }
+
+  // Passes signals on, and reaps orphans as a container's first process must. Returns the wait status.
+  int wait();
+
+ private:
+  pid_t pid_ = 0;
+  sigset_t forwarded_{};
+  sigset_t original_mask_{};
+};
+
+// Dies of the same signal as the child, or else returns its exit code.
+int end_like(int status);
+
+}  // namespace vramtrace::tools

@@ -1,0 +1,29 @@
+// What the verbs share: messages, finding the trace, and writing the result.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <ostream>
+#include <string>
+
+#include "core/symbols/names.h"
+#include "core/trace/folder.h"
+#include "tools/verbs.h"
+
+namespace vramtrace::tools {
+
+// One line on stderr.
+void say(const std::string& message);
+
+// As one word for a shell.
+std::string shell_word(const std::string& word);
+
+// Says so if the folder holds other runs too.
+trace::Run open_run(const TraceOptions& options);
+
+void store_names(const std::filesystem::path& file, symbols::Names& names);
+
+// To stdout if `path` is empty. A file is replaced only once all of it is written.
+void write_output(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+
+}  // namespace vramtrace::tools

@@ -1,0 +1,41 @@
+#include "core/error.h"
+#include "core/summary/analyse.h"
+#include "reporters/json.h"
+#include "reporters/text.h"
+#include "tools/console.h"
+#include "tools/verbs.h"
+
+namespace vramtrace::tools {
+namespace {
+
+summary::Selection selection_from(const ReportOptions& options) {
+  using summary::When;
+  summary::Selection selection{.rank = options.rank, .device = options.device};
+  const std::map<std::string, When> named{{"peak", When::Peak}, {"failure", When::Failure}, {"end", When::End}};
+  if (const auto known = named.find(options.at); known != named.end()) {
+    selection.when = known->second;
+  } else if (const std::optional<double> time = parse_seconds(options.at)) {
+    selection.when = When::Time;
+    selection.time = *time;
+  } else {
+    throw UserError(fmt::format("--at takes peak, failure, end or a time such as 12.5s or 300ms, not \"{}\"", options.at));
+  }
+  return selection;
+}
+
+}  // namespace
+
+int report(const ReportOptions& options) {
+  const summary::Selection selection = selection_from(options);
+  symbols::Names names(options.trace.naming);
+  const summary::Summary summary = summary::analyse(open_run(options.trace), names, selection);
+  write_output(options.output, [&](std::ostream& out) {
+    if (options.format == "json") return reporters::write_json(out, summary);
+    reporters::TextStyle style;
+    if (options.all) style.most_rows = UINT32_MAX;
+    reporters::write_text(out, summary, style);
+  });
+  return 0;
+}
+
+}  // namespace vramtrace::tools

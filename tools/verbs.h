@@ -1,0 +1,42 @@
+// Each verb has a file of its own, and returns the command's exit code. main.cpp fills in the options.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/symbols/sites.h"
+
+namespace vramtrace::tools {
+
+constexpr int kErrorExit = 2;
+
+// Which trace to read, and how to name its stacks.
+struct TraceOptions {
+  std::filesystem::path path;
+  std::string run;
+  symbols::NamingOptions naming;
+};
+
+struct RunOptions {
+  std::filesystem::path output;
+  symbols::NamingOptions naming;
+  std::vector<std::string> command;
+};
+int run(const RunOptions& options);
+
+struct ReportOptions {
+  TraceOptions trace;
+  std::string format = "text";
+  std::filesystem::path output;
+  std::string at = "peak";
+  std::optional<std::string> rank;
+  std::optional<uint32_t> device;
+  bool all = false;
+};
+int report(const ReportOptions& options);
+
+int symbolize(const TraceOptions& options);
+
+}  // namespace vramtrace::tools
