@@ -140,8 +140,13 @@ def test_a_changed_program_gives_no_names_rather_than_wrong_ones(lab):
     assert any("sites" in hint for hint in trace.summary["hints"])
 
 
+@pytest.mark.parametrize("name", ["with a space", "two\nlines"])
+def test_a_program_with_an_odd_file_name_gets_its_names(lab, name):
+    assert is_named(lab.run(lab.copy_program("sites", name), "all_sites"))
+
+
 def test_control_characters_in_names_never_reach_the_terminal(lab):
-    program = lab.copy_program("sites", "\x1b[31m\x07\n\udcff{}evil")
+    program = lab.copy_program("sites", "\x1b[31m\x07\r\udcff{}evil")
     trace = lab.run(program, "hostile_file_name", status=1)
     for text in (trace.result.stderr, trace.report().stdout):
         assert "{}%s%n" in text
