@@ -36,12 +36,14 @@ inline std::string format_in(double value, std::span<const Unit> units) {
 
 template <class Integer>
 std::string format_bytes(Integer bytes) {
-  static constexpr std::array<Unit, 5> kUnits{{{"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}}};
+  static constexpr std::array<Unit, 5> kUnits{
+      {{"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}}};
   return format_in(static_cast<double>(bytes), kUnits);
 }
 
 inline std::string format_seconds(double seconds) {
-  static constexpr std::array<Unit, 6> kUnits{{{"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"min", 60}, {"h", 3600}, {"days", 86400}}};
+  static constexpr std::array<Unit, 6> kUnits{
+      {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"min", 60}, {"h", 3600}, {"days", 86400}}};
   return seconds == 0 ? "0 s" : format_in(seconds, kUnits);
 }
 
@@ -55,7 +57,10 @@ std::string format_count(Integer count) {
 // "1 call", "1,200 calls"
 template <class Integer>
 std::string count_of(Integer count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : noun.ends_with('s') || noun.ends_with("ch") ? "es" : "s");
+  return fmt::format("{} {}{}", format_count(count), noun,
+                     count == 1                                    ? ""
+                     : noun.ends_with('s') || noun.ends_with("ch") ? "es"
+                                                                   : "s");
 }
 
 template <class Part, class Whole>
@@ -63,7 +68,9 @@ double share(Part part, Whole whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-inline std::string format_percent(double fraction) { return fmt::format("{:.{}f}%", fraction * 100, std::abs(fraction) < 0.1 ? 1 : 0); }
+inline std::string format_percent(double fraction) {
+  return fmt::format("{:.{}f}%", fraction * 100, std::abs(fraction) < 0.1 ? 1 : 0);
+}
 
 // A number that is not negative, then one of `units` in any case. Spaces may stand around either.
 inline std::optional<double> parse_in(std::string_view text, std::span<const Unit> units) {
@@ -85,16 +92,33 @@ constexpr std::string_view kSizeExample = "a number of bytes, or a size such as 
 
 // GiB and G are powers of 1,024; GB is a power of 1,000.
 inline std::optional<uint64_t> parse_size(std::string_view text) {
-  static constexpr std::array<Unit, 19> kUnits{{{"", 1}, {"b", 1}, {"bytes", 1}, {"k", 0x1p10}, {"ki", 0x1p10}, {"kib", 0x1p10}, {"kb", 1e3},
-      {"m", 0x1p20}, {"mi", 0x1p20}, {"mib", 0x1p20}, {"mb", 1e6}, {"g", 0x1p30}, {"gi", 0x1p30}, {"gib", 0x1p30}, {"gb", 1e9},
-      {"t", 0x1p40}, {"ti", 0x1p40}, {"tib", 0x1p40}, {"tb", 1e12}}};
+  static constexpr std::array<Unit, 19> kUnits{{{"", 1},
+                                                {"b", 1},
+                                                {"bytes", 1},
+                                                {"k", 0x1p10},
+                                                {"ki", 0x1p10},
+                                                {"kib", 0x1p10},
+                                                {"kb", 1e3},
+                                                {"m", 0x1p20},
+                                                {"mi", 0x1p20},
+                                                {"mib", 0x1p20},
+                                                {"mb", 1e6},
+                                                {"g", 0x1p30},
+                                                {"gi", 0x1p30},
+                                                {"gib", 0x1p30},
+                                                {"gb", 1e9},
+                                                {"t", 0x1p40},
+                                                {"ti", 0x1p40},
+                                                {"tib", 0x1p40},
+                                                {"tb", 1e12}}};
   const std::optional<double> bytes = parse_in(text, kUnits);
   if (!bytes || *bytes > 0x1p53) return std::nullopt;
   return static_cast<uint64_t>(std::llround(*bytes));
 }
 
 inline std::optional<double> parse_seconds(std::string_view text) {
-  static constexpr std::array<Unit, 7> kUnits{{{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}};
+  static constexpr std::array<Unit, 7> kUnits{
+      {{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}};
   return parse_in(text, kUnits);
 }
 

@@ -12,8 +12,9 @@ set_target_properties(vramtrace_preload PROPERTIES
 target_link_libraries(vramtrace_preload PRIVATE vramtrace_base vramtrace_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(vramtrace_preload PRIVATE NVTX_NO_IMPL)
 # A preloaded library's thread-local data has a fixed place, which needs no call and no allocation to reach.
+# Generic tuning clears a record with `rep stos`, which takes longer than writing it.
 target_compile_options(vramtrace_preload PRIVATE
-  $<$<COMPILE_LANGUAGE:CXX>:-ftls-model=initial-exec -fno-plt -ffunction-sections -fdata-sections>)
+  $<$<COMPILE_LANGUAGE:CXX>:-ftls-model=initial-exec -mtune=icelake-server -fno-plt -ffunction-sections -fdata-sections>)
 # Bound at load, so that no hook enters the loader by accident, and never unloaded.
 target_link_options(vramtrace_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-Bsymbolic,--as-needed,--build-id

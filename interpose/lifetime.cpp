@@ -41,7 +41,8 @@ constinit pid_t first_process = 0;
     for (const Api* api : unseen) {
       if (api->is_in_use == nullptr || !api->is_in_use()) continue;
       const std::string message = fmt::format(
-          "{} was in use, but none of its calls were seen: its caller was probably loaded with RTLD_DEEPBIND", api->library);
+          "{} was in use, but none of its calls were seen: its caller was probably loaded with RTLD_DEEPBIND",
+          api->library);
       recorder().note_gap(true, message);
       warn(message);
     }

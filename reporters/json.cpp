@@ -46,8 +46,13 @@ Json totals_json(const Totals& totals) {
 
 Json ledger_json(const Ledger& ledger) {
   Json rows;
-  for (size_t row = 0; row < ledger::kRows; ++row) rows[std::string(ledger::kRowNames[row].key)] = ledger.rows[row];
-  return {{"time", ledger.time}, {"footprint_bytes", ledger.footprint}, {"measured", ledger.measured}, {"estimate", ledger.estimate}, {"rows", rows}};
+  for (size_t row = 0; row < ledger::kRows; ++row)
+    rows[std::string(ledger::kRowNames[row].key)] = ledger.rows[row];
+  return {{"time", ledger.time},
+          {"footprint_bytes", ledger.footprint},
+          {"measured", ledger.measured},
+          {"estimate", ledger.estimate},
+          {"rows", rows}};
 }
 
 Json device_json(const DeviceUse& use) {
@@ -80,8 +85,9 @@ Json process_json(const Process& process) {
 }
 
 Json frame_json(const symbols::Frame& frame) {
-  return {{"function", frame.function}, {"file", frame.file},       {"line", frame.line},     {"module", frame.module},
-          {"offset", frame.offset},     {"inlined", frame.inlined}, {"python", frame.python}, {"user", frame.user}};
+  return {{"function", frame.function}, {"file", frame.file},     {"line", frame.line},
+          {"module", frame.module},     {"offset", frame.offset}, {"inlined", frame.inlined},
+          {"python", frame.python},     {"user", frame.user}};
 }
 
 Json with_figures(Json entry, const SiteFigures& figures) {
@@ -103,7 +109,8 @@ Json line_json(const SiteLine& line) {
 
 Json site_json(const Site& site) {
   const SiteLine& largest = site.lines.front();
-  Json entry = with_figures({{"id", site.id}, {"label", largest.label}, {"owner", largest.owner}}, site.figures);
+  Json entry =
+      with_figures({{"id", site.id}, {"label", largest.label}, {"owner", largest.owner}}, site.figures);
   entry["lines"] = list(site.lines, line_json);
   entry["frames"] = list(largest.frames, frame_json);
   return entry;
@@ -124,8 +131,10 @@ Json finding_json(const findings::Finding& finding) {
 }
 
 Json holder_json(const HolderLine& line) {
-  return {{"site", line.site},     {"label", line.label}, {"owner", line.owner}, {"use", ledger::kUseNames[static_cast<size_t>(line.use)]},
-          {"kernel", line.kernel}, {"bytes", line.bytes}, {"count", line.count}};
+  return {{"site", line.site},     {"label", line.label},
+          {"owner", line.owner},   {"use", ledger::kUseNames[static_cast<size_t>(line.use)]},
+          {"kernel", line.kernel}, {"bytes", line.bytes},
+          {"count", line.count}};
 }
 
 Json host_json(const trace::HostReading& host) {
@@ -140,7 +149,8 @@ Json host_json(const trace::HostReading& host) {
 
 Json view_json(const View& view) {
   constexpr std::array kWhen{"peak", "failure", "end", "time"};
-  Json entry{{"at", kWhen[static_cast<size_t>(view.when)]}, {"process", view.process}, {"device", view.device}};
+  Json entry{
+      {"at", kWhen[static_cast<size_t>(view.when)]}, {"process", view.process}, {"device", view.device}};
   entry.update(ledger_json(view.ledger));
   entry["owners"] = Json::object();
   for (const auto& [owner, bytes] : view.owners) entry["owners"][owner] = bytes;
@@ -149,17 +159,29 @@ Json view_json(const View& view) {
   entry["tensors_at_their_peak"] = list(view.tensors_at_their_peak, holder_json);
   entry["live_at_end"] = list(view.live_at_end, holder_json);
   entry["host"] = view.host ? host_json(*view.host) : Json();
-  entry["other_processes"] = list(view.neighbours, [](const trace::Neighbour& other) { return Json{{"pid", other.pid}, {"bytes", other.bytes}}; });
+  entry["other_processes"] = list(view.neighbours, [](const trace::Neighbour& other) {
+    return Json{{"pid", other.pid}, {"bytes", other.bytes}};
+  });
   entry["timeline"] = list(view.timeline, [](const Ledger& point) {
-    return Json{{"time", point.time}, {"footprint_bytes", point.footprint},
-                {"tensor_bytes", ledger::row(point.rows, ledger::Row::Tensors)}, {"cache_bytes", ledger::row(point.rows, ledger::Row::Cache)}};
+    return Json{{"time", point.time},
+                {"footprint_bytes", point.footprint},
+                {"tensor_bytes", ledger::row(point.rows, ledger::Row::Tensors)},
+                {"cache_bytes", ledger::row(point.rows, ledger::Row::Cache)}};
   });
   return entry;
 }
 
 Json plan_json(const FftPlan& plan) {
-  return {{"shape", plan.shape}, {"type", plan.type},       {"batch", plan.batch},   {"bytes", plan.bytes}, {"work_bytes", plan.work_bytes},
-          {"count", plan.count}, {"seconds", plan.seconds}, {"result", plan.result}, {"site", plan.site},   {"location", plan.location}};
+  return {{"shape", plan.shape},
+          {"type", plan.type},
+          {"batch", plan.batch},
+          {"bytes", plan.bytes},
+          {"work_bytes", plan.work_bytes},
+          {"count", plan.count},
+          {"seconds", plan.seconds},
+          {"result", plan.result},
+          {"site", plan.site},
+          {"location", plan.location}};
 }
 
 Json phase_json(const Phase& phase) {
@@ -173,7 +195,11 @@ Json phase_json(const Phase& phase) {
 
 Json call_json(const std::pair<const std::string, CallCount>& entry) {
   const auto& [name, calls] = entry;
-  return {{"name", name}, {"count", calls.count}, {"failures", calls.failures}, {"bytes", calls.bytes}, {"seconds", calls.seconds}};
+  return {{"name", name},
+          {"count", calls.count},
+          {"failures", calls.failures},
+          {"bytes", calls.bytes},
+          {"seconds", calls.seconds}};
 }
 
 }  // namespace

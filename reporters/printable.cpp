@@ -20,7 +20,8 @@ size_t harmless_length(std::string_view text) {
     code = code << 6 | (next & 0x3f);
   }
   const uint32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_character = code >= smallest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) && (code | 1) != 0xffff;
+  const bool is_character =
+      code >= smallest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) && (code | 1) != 0xffff;
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return is_character && !reorders ? length : 0;
 }
@@ -31,7 +32,8 @@ std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const size_t length = harmless_length(text);
-    result += length != 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text.front()));
+    result += length != 0 ? std::string(text.substr(0, length))
+                          : fmt::format("\\x{:02x}", static_cast<uint8_t>(text.front()));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;

@@ -12,13 +12,15 @@ namespace {
 using namespace summary;  // NOLINT(google-build-using-namespace): this file is all about its types.
 
 std::string how_it_ended(const findings::Ending& ending) {
-  if (ending.signal) return fmt::format("was killed by signal {} ({})", *ending.signal, strsignal(*ending.signal));
+  if (ending.signal)
+    return fmt::format("was killed by signal {} ({})", *ending.signal, strsignal(*ending.signal));
   return ending.exit_code ? fmt::format("exited with {}", *ending.exit_code) : "has no recorded end";
 }
 
 std::string name_of(const Process& process) {
   const trace::Process& identity = process.identity;
-  return fmt::format("{} ({})", identity.program, identity.rank.empty() ? fmt::format("pid {}", identity.pid) : "rank " + identity.rank);
+  return fmt::format("{} ({})", identity.program,
+                     identity.rank.empty() ? fmt::format("pid {}", identity.pid) : "rank " + identity.rank);
 }
 
 std::string peak_line(const Summary& summary) {
@@ -33,8 +35,11 @@ std::string peak_line(const Summary& summary) {
   }
   if (highest == nullptr || highest->peak.footprint == 0) return "Peak: no device memory was used";
   const trace::Device& device = highest->device;
-  std::string line = fmt::format("Peak: {}{}", highest->peak.estimate ? "about " : "", format_bytes(highest->peak.footprint));
-  if (device.capacity != 0) line += fmt::format(" of {} ({})", format_bytes(device.capacity), format_percent(share(highest->peak.footprint, device.capacity)));
+  std::string line = fmt::format("Peak: {}{}", highest->peak.estimate ? "about " : "",
+                                 format_bytes(highest->peak.footprint));
+  if (device.capacity != 0)
+    line += fmt::format(" of {} ({})", format_bytes(device.capacity),
+                        format_percent(share(highest->peak.footprint, device.capacity)));
   line += fmt::format(" on {}{}", highest->label, device.name.empty() ? "" : ", " + device.name);
   if (summary.processes.size() > 1) line += fmt::format(", in {}", name_of(*owner));
   return line;
@@ -42,22 +47,29 @@ std::string peak_line(const Summary& summary) {
 
 std::string requests_line(const Totals& totals) {
   std::vector<std::string> parts{fmt::format("{} of device memory", format_bytes(totals.peak_device_bytes))};
-  if (totals.peak_tensor_bytes != 0) parts.back() += fmt::format(" ({} of tensors)", format_bytes(totals.peak_tensor_bytes));
-  if (totals.peak_managed_bytes != 0) parts.push_back(fmt::format("{} managed", format_bytes(totals.peak_managed_bytes)));
-  if (totals.peak_pinned_bytes != 0) parts.push_back(fmt::format("{} pinned", format_bytes(totals.peak_pinned_bytes)));
-  return fmt::format("Requested at most {}, in {} with {}", fmt::join(parts, ", "), count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"));
+  if (totals.peak_tensor_bytes != 0)
+    parts.back() += fmt::format(" ({} of tensors)", format_bytes(totals.peak_tensor_bytes));
+  if (totals.peak_managed_bytes != 0)
+    parts.push_back(fmt::format("{} managed", format_bytes(totals.peak_managed_bytes)));
+  if (totals.peak_pinned_bytes != 0)
+    parts.push_back(fmt::format("{} pinned", format_bytes(totals.peak_pinned_bytes)));
+  return fmt::format("Requested at most {}, in {} with {}", fmt::join(parts, ", "),
+                     count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"));
 }
 
 std::string program_line(const Summary& summary) {
   const auto is_clean = [](const Process& process) { return process.ending.is_clean(); };
   if (summary.processes.size() == 1) {
     const Process& only = summary.processes.front();
-    return fmt::format("{} ran for {} and {}", name_of(only), format_seconds(only.seconds), how_it_ended(only.ending));
+    return fmt::format("{} ran for {} and {}", name_of(only), format_seconds(only.seconds),
+                       how_it_ended(only.ending));
   }
   const auto unclean = std::ranges::find_if_not(summary.processes, is_clean);
   const std::string count = count_of(summary.processes.size(), "process");
   if (unclean == summary.processes.end()) return fmt::format("{} all exited with 0", count);
-  return fmt::format("Of {}, {} exited with 0; {} {}", count, std::ranges::count_if(summary.processes, is_clean), name_of(*unclean), how_it_ended(unclean->ending));
+  return fmt::format("Of {}, {} exited with 0; {} {}", count,
+                     std::ranges::count_if(summary.processes, is_clean), name_of(*unclean),
+                     how_it_ended(unclean->ending));
 }
 
 Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows) {
@@ -65,10 +77,13 @@ Table holder_table(std::string title, const std::vector<HolderLine>& lines, size
   const size_t listed = lines.size() <= most_rows + 1 ? lines.size() : most_rows;
   int64_t rest = 0;
   for (size_t index = 0; index < lines.size(); ++index) {
-    if (index >= listed) rest += lines[index].bytes;
-    else table.rows.push_back({format_bytes(lines[index].bytes), lines[index].label, kind_of(lines[index])});
+    if (index >= listed)
+      rest += lines[index].bytes;
+    else
+      table.rows.push_back({format_bytes(lines[index].bytes), lines[index].label, kind_of(lines[index])});
   }
-  if (listed < lines.size()) table.rows.push_back({format_bytes(rest), count_of(lines.size() - listed, "other line")});
+  if (listed < lines.size())
+    table.rows.push_back({format_bytes(rest), count_of(lines.size() - listed, "other line")});
   return table;
 }
 
@@ -92,8 +107,11 @@ Table rows_table(const Summary& summary) {
   const View& view = *summary.view;
   const Process& process = summary.processes[view.process];
   const Ledger& ledger = view.ledger;
-  Table table{fmt::format("{}{} {}: {}{}", process.devices[view.device].label, summary.processes.size() > 1 ? " in " + name_of(process) : "",
-                          instant_name(view), format_bytes(ledger.footprint), ledger.estimate ? ", estimated from device-wide readings" : ""), 2};
+  Table table{fmt::format("{}{} {}: {}{}", process.devices[view.device].label,
+                          summary.processes.size() > 1 ? " in " + name_of(process) : "", instant_name(view),
+                          format_bytes(ledger.footprint),
+                          ledger.estimate ? ", estimated from device-wide readings" : ""),
+              2};
   for (size_t index = 0; index < ledger::kRows; ++index) {
     const auto row = static_cast<ledger::Row>(index);
     const int64_t bytes = ledger.rows[index];
@@ -101,7 +119,8 @@ Table rows_table(const Summary& summary) {
     std::string name(ledger::kRowNames[index].title);
     if (row == ledger::Row::Allocations && !view.owners.empty()) {
       std::vector<std::string> owners;
-      for (const auto& [owner, held] : view.owners) owners.push_back(view.owners.size() == 1 ? owner : fmt::format("{} {}", owner, format_bytes(held)));
+      for (const auto& [owner, held] : view.owners)
+        owners.push_back(view.owners.size() == 1 ? owner : fmt::format("{} {}", owner, format_bytes(held)));
       name += fmt::format(": {}", fmt::join(owners, ", "));
     }
     if (row == ledger::Row::ManagedPages) name += " (an estimate)";
@@ -121,7 +140,8 @@ Table surroundings_table(const View& view) {
   }
   if (!view.host) return table;
   const auto add = [&table](uint64_t bytes, std::string_view what, uint64_t of) {
-    if (of != 0) table.rows.push_back({format_bytes(bytes), fmt::format("{}, of {}", what, format_bytes(of))});
+    if (of != 0)
+      table.rows.push_back({format_bytes(bytes), fmt::format("{}, of {}", what, format_bytes(of))});
   };
   add(view.host->available, "host memory available", view.host->total);
   add(view.host->cgroup_used, "used in the cgroup", view.host->cgroup_limit);
@@ -145,26 +165,34 @@ std::vector<Item> largest_of(std::vector<Item> items, size_t most, Size size) {
 }
 
 std::string title_with_count(std::string_view title, size_t shown, size_t all) {
-  return shown == all ? std::string(title) : fmt::format("{} (the largest {} of {})", title, shown, format_count(all));
+  return shown == all ? std::string(title)
+                      : fmt::format("{} (the largest {} of {})", title, shown, format_count(all));
 }
 
 Table phases_table(const Summary& summary, size_t most_rows) {
-  const auto shown = largest_of(summary.phases, most_rows, [](const Phase& phase) { return std::pair(phase.peak.tensors, phase.peak.footprint); });
+  const auto shown = largest_of(summary.phases, most_rows, [](const Phase& phase) {
+    return std::pair(phase.peak.tensors, phase.peak.footprint);
+  });
   Table table{title_with_count("Phases, with their peaks", shown.size(), summary.phases.size())};
   for (const Phase& phase : shown) {
-    table.rows.push_back({format_bytes(phase.peak.footprint), phase.name,
-                          phase.peak.tensors != 0 ? format_bytes(phase.peak.tensors) + " of tensors" : format_bytes(phase.peak.requested) + " requested",
-                          fmt::format("{}, {}", count_of(phase.count, "time"), format_seconds(phase.seconds))});
+    table.rows.push_back(
+        {format_bytes(phase.peak.footprint), phase.name,
+         phase.peak.tensors != 0 ? format_bytes(phase.peak.tensors) + " of tensors"
+                                 : format_bytes(phase.peak.requested) + " requested",
+         fmt::format("{}, {}", count_of(phase.count, "time"), format_seconds(phase.seconds))});
   }
   return table;
 }
 
 Table plans_table(const Summary& summary, size_t most_rows) {
-  const auto shown = largest_of(summary.fft_plans, most_rows, [](const FftPlan& plan) { return std::pair(plan.result != 0, plan.bytes); });
+  const auto shown = largest_of(summary.fft_plans, most_rows,
+                                [](const FftPlan& plan) { return std::pair(plan.result != 0, plan.bytes); });
   Table table{title_with_count("cuFFT plans", shown.size(), summary.fft_plans.size()), 2};
   for (const FftPlan& plan : shown) {
-    table.rows.push_back({plan.result != 0 ? "failed" : format_bytes(plan.bytes), format_seconds(plan.seconds),
-                          plan.name + (plan.count > 1 ? fmt::format(", {}", count_of(plan.count, "time")) : ""), plan.location});
+    table.rows.push_back(
+        {plan.result != 0 ? "failed" : format_bytes(plan.bytes), format_seconds(plan.seconds),
+         plan.name + (plan.count > 1 ? fmt::format(", {}", count_of(plan.count, "time")) : ""),
+         plan.location});
   }
   return table;
 }
@@ -179,7 +207,8 @@ Table devices_table(const Summary& summary, size_t most_rows) {
   if (uses.size() < 2) return {};
   const auto shown = largest_of(uses, most_rows, [](const auto& use) { return use.second->peak.footprint; });
   Table table{title_with_count("Peaks by process and device", shown.size(), uses.size())};
-  for (const auto& [process, use] : shown) table.rows.push_back({format_bytes(use->peak.footprint), use->label, name_of(*process)});
+  for (const auto& [process, use] : shown)
+    table.rows.push_back({format_bytes(use->peak.footprint), use->label, name_of(*process)});
   return table;
 }
 
@@ -192,27 +221,33 @@ std::vector<Table> without_empty(std::vector<Table> tables) {
 
 std::vector<std::string> headline(const Summary& summary) {
   std::vector<std::string> lines{peak_line(summary), requests_line(summary.totals), program_line(summary)};
-  for (const std::string& problem : summary.problems) lines.push_back(fmt::format("This trace is incomplete: {}", problem));
+  for (const std::string& problem : summary.problems)
+    lines.push_back(fmt::format("This trace is incomplete: {}", problem));
   return lines;
 }
 
 std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows) {
   if (!summary.view) return {};
   const View& view = *summary.view;
-  std::vector<Table> tables{view.ledger.footprint != 0 ? rows_table(summary) : Table{}, holder_table("Held by", view.holders, most_rows),
-                            holder_table("Managed and pinned memory", view.host_visible, most_rows / 2), surroundings_table(view)};
+  std::vector<Table> tables{view.ledger.footprint != 0 ? rows_table(summary) : Table{},
+                            holder_table("Held by", view.holders, most_rows),
+                            holder_table("Managed and pinned memory", view.host_visible, most_rows / 2),
+                            surroundings_table(view)};
   const int64_t tensor_peak = sum_of(view.tensors_at_their_peak);
   if (view.when == When::Peak && tensor_peak > ledger::row(view.ledger.rows, ledger::Row::Tensors)) {
-    tables.push_back(holder_table(fmt::format("Tensors at their own peak: {}", format_bytes(tensor_peak)), view.tensors_at_their_peak, most_rows / 2));
+    tables.push_back(holder_table(fmt::format("Tensors at their own peak: {}", format_bytes(tensor_peak)),
+                                  view.tensors_at_their_peak, most_rows / 2));
   }
   return without_empty(std::move(tables));
 }
 
 std::vector<Table> other_tables(const Summary& summary, size_t most_rows) {
-  std::vector<Table> tables{devices_table(summary, most_rows), phases_table(summary, most_rows), plans_table(summary, most_rows)};
+  std::vector<Table> tables{devices_table(summary, most_rows), phases_table(summary, most_rows),
+                            plans_table(summary, most_rows)};
   if (summary.view && summary.view->when != When::End) {
     const std::vector<HolderLine>& live = summary.view->live_at_end;
-    tables.push_back(holder_table(fmt::format("Live at the end: {}", format_bytes(sum_of(live))), live, most_rows / 2));
+    tables.push_back(
+        holder_table(fmt::format("Live at the end: {}", format_bytes(sum_of(live))), live, most_rows / 2));
   }
   return without_empty(std::move(tables));
 }

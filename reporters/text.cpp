@@ -39,7 +39,8 @@ void write_table(std::ostream& out, Table table) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = printable(row[column]);
-      if (width_of(row[column]) <= kWidestColumn) widths[column] = std::max(widths[column], width_of(row[column]));
+      if (width_of(row[column]) <= kWidestColumn)
+        widths[column] = std::max(widths[column], width_of(row[column]));
     }
   }
   out << '\n' << printable(table.title) << '\n';
@@ -47,14 +48,16 @@ void write_table(std::ostream& out, Table table) {
     for (size_t column = 0; column < row.size(); ++column) {
       const std::string padding(widths[column] - std::min(widths[column], width_of(row[column])), ' ');
       const bool is_number = column < table.number_columns;
-      out << "  " << (is_number ? padding : "") << row[column] << (is_number || column + 1 == row.size() ? "" : padding);
+      out << "  " << (is_number ? padding : "") << row[column]
+          << (is_number || column + 1 == row.size() ? "" : padding);
     }
     out << '\n';
   }
 }
 
 void write_finding(std::ostream& out, const Finding& finding, bool in_full) {
-  out << '\n' << name_of(finding.severity) << ": " << printable(finding.title) << " [" << finding.kind << "]\n";
+  out << '\n'
+      << name_of(finding.severity) << ": " << printable(finding.title) << " [" << finding.kind << "]\n";
   out << "  at " << printable(finding.location);
   if (!finding.ranks.empty()) out << printable(fmt::format(" (rank {})", fmt::join(finding.ranks, ", ")));
   out << '\n';
@@ -73,8 +76,10 @@ void write_text(std::ostream& out, const summary::Summary& summary, const TextSt
   write_headline(out, summary);
   const size_t shown = std::min(summary.findings.size(), std::max<size_t>(style.most_rows / 2, 1));
   for (size_t index = 0; index < shown; ++index) write_finding(out, summary.findings[index], true);
-  if (shown < summary.findings.size()) out << "\nAnd " << count_of(summary.findings.size() - shown, "more finding") << ": add --all.\n";
-  if (summary.findings.empty()) out << "\nNo problems found" << (summary.complete() ? "" : " in what could be read") << ".\n";
+  if (shown < summary.findings.size())
+    out << "\nAnd " << count_of(summary.findings.size() - shown, "more finding") << ": add --all.\n";
+  if (summary.findings.empty())
+    out << "\nNo problems found" << (summary.complete() ? "" : " in what could be read") << ".\n";
   for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table);
   for (const Table& table : other_tables(summary, style.most_rows)) write_table(out, table);
   if (!summary.hints.empty()) out << '\n';

@@ -12,7 +12,8 @@ struct TextStyle {
 
 void write_text(std::ostream& out, const summary::Summary& summary, const TextStyle& style);
 
-// What `run` says when the program has ended: the peak and the worst findings, and after a failure the ledger.
+// What `run` says when the program has ended: the peak and the worst findings, and after a failure the
+// ledger.
 void write_epilogue(std::ostream& out, const summary::Summary& summary, const TextStyle& style);
 
 }  // namespace vramtrace::reporters

@@ -23,7 +23,8 @@ Child::Child(const std::vector<std::string>& command) {
   arguments.push_back(nullptr);
 
   std::array<int, 2> failure{};
-  if (pipe2(failure.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw std::system_error(errno, std::generic_category());
+  if (pipe2(failure.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
+    throw std::system_error(errno, std::generic_category());
   int error = 0;
   if (pid_ == 0) {
     // SIGKILL cannot be passed on, and whoever sends it to us means the program.

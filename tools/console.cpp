@@ -27,7 +27,9 @@ void say(const std::string& message) {
 }
 
 std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("-_./@+:", c) != nullptr; };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("-_./@+:", c) != nullptr;
+  };
   if (std::ranges::all_of(word, is_plain)) return word;
   std::string result = "'";
   for (const char letter : word) result += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
@@ -37,23 +39,28 @@ std::string shell_word(const std::string& word) {
 trace::Run open_run(const TraceOptions& options) {
   trace::Run run = trace::find_run(options.path, options.run);
   if (options.run.empty() && !run.other_runs.empty() && !run.files.empty()) {
-    say(fmt::format("reading the newest of {}; for the one before, add --run {}", count_of(run.other_runs.size() + 1, "run"),
-                    shell_word(run.other_runs.front())));
+    say(fmt::format("reading the newest of {}; for the one before, add --run {}",
+                    count_of(run.other_runs.size() + 1, "run"), shell_word(run.other_runs.front())));
   }
   return run;
 }
 
-void store_names(const fs::path& file, symbols::Names& names) { names.store(trace::FileReader(file).definitions(), file); }
+void store_names(const fs::path& file, symbols::Names& names) {
+  names.store(trace::FileReader(file).definitions(), file);
+}
 
 void write_output(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   const auto check = [&path](std::ostream& out) {
-    if (!out.flush()) throw UserError(fmt::format("cannot write {}: {}", path.empty() ? "the output" : path.string(), std::strerror(errno)));
+    if (!out.flush())
+      throw UserError(fmt::format("cannot write {}: {}", path.empty() ? "the output" : path.string(),
+                                  std::strerror(errno)));
   };
   if (path.empty() || path == "-") {
     write(std::cout);
     return check(std::cout);
   }
-  if (path.extension() == ".vtr") throw UserError(fmt::format("will not write over a trace: {}", path.string()));
+  if (path.extension() == ".vtr")
+    throw UserError(fmt::format("will not write over a trace: {}", path.string()));
   // A device, a pipe or a link is written through.
   const fs::file_status status = fs::symlink_status(path);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);

@@ -9,51 +9,72 @@ namespace vramtrace::tools {
 namespace {
 
 void add_naming(CLI::App& verb, symbols::NamingOptions& naming) {
-  verb.add_option("--own-code", naming.own_code, "Treat this package, module, folder or namespace:: as your own code")
-      ->type_name("PATTERN")->allow_extra_args(false)->delimiter(',')->envname("VRAMTRACE_OWN_CODE");
+  verb.add_option("--own-code", naming.own_code,
+                  "Treat this package, module, folder or namespace:: as your own code")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->envname("VRAMTRACE_OWN_CODE");
   verb.add_option("--library-code", naming.library_code, "Treat it as library code")
-      ->type_name("PATTERN[=OWNER]")->allow_extra_args(false)->delimiter(',')->envname("VRAMTRACE_LIBRARY_CODE");
+      ->type_name("PATTERN[=OWNER]")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->envname("VRAMTRACE_LIBRARY_CODE");
 }
 
 void add_trace(CLI::App& verb, TraceOptions& trace) {
   verb.add_option("TRACE", trace.path, "A trace's folder, or one .vtr file")->required()->type_name("");
-  verb.add_option("--run", trace.run, "Which run, where the folder holds several (default: the newest)")->type_name("NAME");
-  verb.add_option("--sysroot", trace.naming.sysroot, "Look for the program's binaries under this folder")->type_name("DIR");
+  verb.add_option("--run", trace.run, "Which run, where the folder holds several (default: the newest)")
+      ->type_name("NAME");
+  verb.add_option("--sysroot", trace.naming.sysroot, "Look for the program's binaries under this folder")
+      ->type_name("DIR");
   add_naming(verb, trace.naming);
 }
 
 template <class Options>
-std::pair<CLI::App&, Options&> add_verb(CLI::App& app, int& exit_code, const char* name, const char* summary, int (*verb)(const Options&)) {
+std::pair<CLI::App&, Options&> add_verb(CLI::App& app, int& exit_code, const char* name, const char* summary,
+                                        int (*verb)(const Options&)) {
   const auto options = std::make_shared<Options>();
-  return {*app.add_subcommand(name, summary)->callback([options, verb, &exit_code] { exit_code = verb(*options); }), *options};
+  return {*app.add_subcommand(name, summary)->callback([options, verb, &exit_code] {
+            exit_code = verb(*options);
+          }),
+          *options};
 }
 
 void add_run(CLI::App& app, int& exit_code) {
   auto [verb, options] = add_verb(app, exit_code, "run", "Trace a program, and say what it found", run);
-  verb.add_option("-o,--output", options.output, "The trace's folder (default: vramtrace-RUN)")->type_name("DIR")->envname(trace::kOutputVariable);
+  verb.add_option("-o,--output", options.output, "The trace's folder (default: vramtrace-RUN)")
+      ->type_name("DIR")
+      ->envname(trace::kOutputVariable);
   add_naming(verb, options.naming);
   verb.add_option("COMMAND", options.command, "The program and its arguments")->required()->type_name("");
   verb.positionals_at_end();
 }
 
 void add_report(CLI::App& app, int& exit_code) {
-  auto [verb, options] = add_verb(app, exit_code, "report", "Show the peak, its holders and the findings", report);
+  auto [verb, options] =
+      add_verb(app, exit_code, "report", "Show the peak, its holders and the findings", report);
   add_trace(verb, options.trace);
-  verb.add_option("--format", options.format, "The output's format")->check(CLI::IsMember({"text", "json"}))->type_name("");
+  verb.add_option("--format", options.format, "The output's format")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->type_name("");
   verb.add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
-  verb.add_option("--at", options.at, "The instant to show (default: peak)")->type_name("peak|failure|end|TIME");
+  verb.add_option("--at", options.at, "The instant to show (default: peak)")
+      ->type_name("peak|failure|end|TIME");
   verb.add_option("--rank", options.rank, "Only this rank")->type_name("N");
   verb.add_option("--device", options.device, "Show this device's ledger")->type_name("N");
   verb.add_flag("--all", options.all, "List every finding and holder");
 }
 
 void add_symbolize(CLI::App& app, int& exit_code) {
-  auto [verb, options] = add_verb(app, exit_code, "symbolize", "Store names with a trace that `run` did not finish", symbolize);
+  auto [verb, options] =
+      add_verb(app, exit_code, "symbolize", "Store names with a trace that `run` did not finish", symbolize);
   add_trace(verb, options);
 }
 
 int parse_and_run(int argc, char** argv) {
-  CLI::App app("Shows where a program's GPU memory went, why an allocation failed and which calls were slow.", "vramtrace");
+  CLI::App app("Shows where a program's GPU memory went, why an allocation failed and which calls were slow.",
+               "vramtrace");
   app.set_version_flag("--version", "vramtrace " VRAMTRACE_VERSION);
   app.require_subcommand(1);
   int exit_code = 0;

@@ -11,14 +11,16 @@ namespace {
 summary::Selection selection_from(const ReportOptions& options) {
   using summary::When;
   summary::Selection selection{.rank = options.rank, .device = options.device};
-  const std::map<std::string, When> named{{"peak", When::Peak}, {"failure", When::Failure}, {"end", When::End}};
+  const std::map<std::string, When> named{
+      {"peak", When::Peak}, {"failure", When::Failure}, {"end", When::End}};
   if (const auto known = named.find(options.at); known != named.end()) {
     selection.when = known->second;
   } else if (const std::optional<double> time = parse_seconds(options.at)) {
     selection.when = When::Time;
     selection.time = *time;
   } else {
-    throw UserError(fmt::format("--at takes peak, failure, end or a time such as 12.5s or 300ms, not \"{}\"", options.at));
+    throw UserError(fmt::format("--at takes peak, failure, end or a time such as 12.5s or 300ms, not \"{}\"",
+                                options.at));
   }
   return selection;
 }

@@ -24,7 +24,9 @@ constexpr int kNotFoundExit = 127;
 constexpr int kNotRunnableExit = 126;
 
 uint64_t wall_ns() {
-  return std::chrono::duration_cast<std::chrono::nanoseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
 }
 
 void prepend(const char* variable, const std::string& value) {
@@ -33,10 +35,12 @@ void prepend(const char* variable, const std::string& value) {
 }
 
 void preload_library() {
-  const fs::path library = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libvramtrace.so";
+  const fs::path library =
+      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libvramtrace.so";
   if (!fs::exists(library)) throw UserError(fmt::format("cannot find {}", library.string()));
   if (library.string().find_first_of(":;") != std::string::npos) {
-    throw UserError(fmt::format("cannot preload {}: the loader splits paths at colons and semicolons", library.string()));
+    throw UserError(
+        fmt::format("cannot preload {}: the loader splits paths at colons and semicolons", library.string()));
   }
   // LD_PRELOAD is split at spaces, and the search path is not.
   const bool has_space = library.string().find(' ') != std::string::npos;
@@ -58,13 +62,16 @@ void conclude(const fs::path& folder, const trace::Launch& launch, symbols::Name
   // Inside a launcher, each rank has a `run` of its own and speaks for itself.
   const std::string rank = trace::rank_in_job();
   if (!rank.empty() && !trace::job_name().empty()) {
-    std::erase_if(run.files, [&rank](const fs::path& file) { return trace::FileReader::identify(file).first.rank != rank; });
+    std::erase_if(run.files, [&rank](const fs::path& file) {
+      return trace::FileReader::identify(file).first.rank != rank;
+    });
   }
   if (run.files.empty()) return say("the program made no GPU call that could be seen, so there is no trace");
 
   for (const fs::path& file : run.files) store_names(file, names);
   std::ostringstream epilogue;
-  reporters::write_epilogue(epilogue, summary::analyse(run, names, {.when = summary::When::FailureElsePeak}), {});
+  reporters::write_epilogue(epilogue, summary::analyse(run, names, {.when = summary::When::FailureElsePeak}),
+                            {});
   std::cerr << '\n' + epilogue.str() + '\n';
   const std::string shown = folder.string().starts_with('-') ? "./" + folder.string() : folder.string();
   say(fmt::format("for the whole report: vramtrace report {}", shell_word(shown)));
@@ -75,7 +82,8 @@ void conclude(const fs::path& folder, const trace::Launch& launch, symbols::Name
 int run(const RunOptions& options) {
   symbols::Names names(options.naming);
   trace::Launch launch{.run = trace::run_name(), .host = trace::host_name(), .started_ns = wall_ns()};
-  const fs::path folder = options.output.empty() ? fs::path(trace::default_folder(launch.run)) : options.output;
+  const fs::path folder =
+      options.output.empty() ? fs::path(trace::default_folder(launch.run)) : options.output;
   preload_library();
   const bool is_new = !fs::exists(folder);
   make_folder(folder);
@@ -94,8 +102,10 @@ int run(const RunOptions& options) {
   launch.pid = child->pid();
   const int status = child->wait();
   launch.ended_ns = wall_ns();
-  if (WIFSIGNALED(status)) launch.signal = WTERMSIG(status);
-  else launch.exit_code = WEXITSTATUS(status);
+  if (WIFSIGNALED(status))
+    launch.signal = WTERMSIG(status);
+  else
+    launch.exit_code = WEXITSTATUS(status);
 
   try {
     conclude(folder, launch, names);

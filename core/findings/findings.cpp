@@ -14,7 +14,9 @@ Findings find_all(const Subject& subject) {
   }
   std::ranges::stable_sort(found, comes_before);
   std::set<std::pair<std::string, std::string>> seen;
-  std::erase_if(found, [&seen](const Finding& finding) { return !seen.emplace(finding.kind, finding.location).second; });
+  std::erase_if(found, [&seen](const Finding& finding) {
+    return !seen.emplace(finding.kind, finding.location).second;
+  });
   return found;
 }
 

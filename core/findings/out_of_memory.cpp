@@ -22,14 +22,19 @@ std::string title_of(const Subject& subject, const Failure& failure) {
     return fmt::format("the cuFFT plan {} could not get {} on {}", subject.plan_name(*failure.plan),
                        failure.call.bytes != 0 ? size : "its memory", device);
   }
-  if (failure.kernel != 0) return fmt::format("the kernel {} had no room to start on {}", subject.kernel_name(failure.kernel), device);
+  if (failure.kernel != 0)
+    return fmt::format("the kernel {} had no room to start on {}", subject.kernel_name(failure.kernel),
+                       device);
   if (failure.call.bytes == 0) return fmt::format("{} ran out of memory on {}", function, device);
-  if (failure.memory == trace::Memory::Pinned) return fmt::format("{} could not pin {} of host memory", function, size);
+  if (failure.memory == trace::Memory::Pinned)
+    return fmt::format("{} could not pin {} of host memory", function, size);
   if (owner == "Thrust") return fmt::format("Thrust could not get {} on {}", size, device);
-  return fmt::format("{} could not get {} on {}{}", function, size, device, owner == "program" ? "" : " for " + owner);
+  return fmt::format("{} could not get {} on {}{}", function, size, device,
+                     owner == "program" ? "" : " for " + owner);
 }
 
-void add_holders(const Subject& subject, const Failure& failure, const std::vector<HolderLine>& lines, Finding& finding) {
+void add_holders(const Subject& subject, const Failure& failure, const std::vector<HolderLine>& lines,
+                 Finding& finding) {
   const ledger::Levels& levels = failure.snapshot.levels;
   const ledger::Rows rows = subject.rows(levels);
   std::vector<std::string> parts;
@@ -37,17 +42,22 @@ void add_holders(const Subject& subject, const Failure& failure, const std::vect
     if (share(rows[index], levels.footprint()) < 0.02) continue;
     parts.push_back(fmt::format("{} {}", ledger::kRowNames[index].title, format_bytes(rows[index])));
   }
-  if (!parts.empty()) finding.evidence.push_back(fmt::format("This process held {}: {}.", format_bytes(levels.footprint()), fmt::join(parts, ", ")));
+  if (!parts.empty())
+    finding.evidence.push_back(
+        fmt::format("This process held {}: {}.", format_bytes(levels.footprint()), fmt::join(parts, ", ")));
   for (size_t index = 0; index < std::min(lines.size(), kHoldersShown); ++index) {
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
   for (const trace::Neighbour& neighbour : failure.evidence.neighbours) {
-    finding.evidence.push_back(fmt::format("Another process, pid {}, held {}.", neighbour.pid, format_bytes(neighbour.bytes)));
+    finding.evidence.push_back(
+        fmt::format("Another process, pid {}, held {}.", neighbour.pid, format_bytes(neighbour.bytes)));
   }
   if (failure.is_tensor) {
     const int64_t cache = row(rows, Row::Cache);
     finding.evidence.push_back(fmt::format("PyTorch's unused cache, {} in all, {}.", format_bytes(cache),
-                                           cache >= ledger::bounded(failure.call.bytes) ? "would have covered it in one piece" : "would not have covered it"));
+                                           cache >= ledger::bounded(failure.call.bytes)
+                                               ? "would have covered it in one piece"
+                                               : "would not have covered it"));
   }
 }
 
@@ -57,15 +67,20 @@ std::string advice_for(const Subject& subject, const Failure& failure, const std
   const int64_t capacity = subject.capacity(failure.call.device);
   const ledger::Rows rows = subject.rows(failure.snapshot.levels);
   const int64_t others = capacity - failure.snapshot.levels.footprint() - free_at(subject, failure);
-  if (request > capacity) return "The request is larger than the whole card: check how its size is computed, or split the work.";
+  if (request > capacity)
+    return "The request is larger than the whole card: check how its size is computed, or split the work.";
   if (missing > 0 && others >= missing && share(others, capacity) > 0.05) {
-    return fmt::format("Other processes held {}, and without them it would have fitted: stop them, or use another GPU.", format_bytes(others));
+    return fmt::format(
+        "Other processes held {}, and without them it would have fitted: stop them, or use another GPU.",
+        format_bytes(others));
   }
-  if (missing > 0 && row(rows, Row::PoolUnused) >= missing) return "Trim the memory pool first (cudaMemPoolTrimTo): what it held unused would have been enough.";
+  if (missing > 0 && row(rows, Row::PoolUnused) >= missing)
+    return "Trim the memory pool first (cudaMemPoolTrimTo): what it held unused would have been enough.";
   if (missing > 0 && !failure.is_tensor && row(rows, Row::Cache) >= missing) {
     return "Call torch.cuda.empty_cache() first: PyTorch's unused cache would have been enough.";
   }
-  const auto movable = std::ranges::find_if(lines, [](const HolderLine& line) { return line.use != ledger::Use::Context; });
+  const auto movable =
+      std::ranges::find_if(lines, [](const HolderLine& line) { return line.use != ledger::Use::Context; });
   const std::string amount = missing > 0 ? fmt::format("at least {}", format_bytes(missing)) : "memory";
   if (movable == lines.end()) return "Ask for less.";
   return fmt::format("Free {} first, or ask for less. The largest holder is {}.", amount, movable->label);
@@ -77,24 +92,33 @@ void find_out_of_memory(const Subject& subject, Findings& found) {
   for (const Failure& failure : subject.replay.failures.all()) {
     if (failure.recovery != ledger::Recovery::None) continue;
     const bool survived = failure.program_went_on && subject.ending.is_clean();
-    Finding finding = subject.finding("out-of-memory", survived ? Severity::Warning : Severity::Error, failure.call.stack);
+    Finding finding =
+        subject.finding("out-of-memory", survived ? Severity::Warning : Severity::Error, failure.call.stack);
     const int64_t request = ledger::bounded(failure.call.bytes);
     const bool on_host = failure.memory == trace::Memory::Pinned || failure.memory == trace::Memory::Managed;
-    const Shortage shortage = find_shortage(subject, failure, failure.memory == trace::Memory::Device ? std::max<int64_t>(request, 1) : 0, on_host ? request : 0);
+    const Shortage shortage = find_shortage(
+        subject, failure, failure.memory == trace::Memory::Device ? std::max<int64_t>(request, 1) : 0,
+        on_host ? request : 0);
     const std::vector<HolderLine> lines = subject.lines_on_device(failure.call.device, failure.snapshot);
 
     finding.title = title_of(subject, failure);
     finding.evidence.push_back(shortage.explanation);
-    if (failure.plan) finding.evidence.push_back(fmt::format("cuFFT reported it as error {}.", failure.plan->result));
+    if (failure.plan)
+      finding.evidence.push_back(fmt::format("cuFFT reported it as error {}.", failure.plan->result));
     if (failure.local_per_thread != 0) {
-      finding.evidence.push_back(fmt::format("It needs {} of local memory for every thread that the GPU can run.", format_bytes(failure.local_per_thread)));
+      finding.evidence.push_back(
+          fmt::format("It needs {} of local memory for every thread that the GPU can run.",
+                      format_bytes(failure.local_per_thread)));
     }
     if (shortage.advice.empty() || failure.is_tensor) add_holders(subject, failure, lines, finding);
-    if (failure.episodes > 1) finding.evidence.push_back(fmt::format("It happened {} here.", count_of(failure.episodes, "time")));
+    if (failure.episodes > 1)
+      finding.evidence.push_back(fmt::format("It happened {} here.", count_of(failure.episodes, "time")));
     if (survived) finding.evidence.emplace_back("The program went on without it.");
     finding.advice = shortage.advice.empty() ? advice_for(subject, failure, lines) : shortage.advice;
     finding.cost_bytes = request;
-    finding.figures = {{"request_bytes", request}, {"free_bytes", free_at(subject, failure)}, {"held_bytes", failure.snapshot.levels.footprint()}};
+    finding.figures = {{"request_bytes", request},
+                       {"free_bytes", free_at(subject, failure)},
+                       {"held_bytes", failure.snapshot.levels.footprint()}};
     // What ended the program matters more than what it survived.
     finding.weight = failure.program_went_on ? 0 : 1;
     found.push_back(std::move(finding));

@@ -10,7 +10,8 @@ constexpr int64_t kDeviceSlack = 64 * kMiB;
 constexpr int64_t kHostSlack = 64 * kMiB;
 
 std::optional<Shortage> host_shortage(const trace::HostReading& host, int64_t needed) {
-  if (host.cgroup_limit != 0 && bounded(host.cgroup_limit) - bounded(host.cgroup_used) < needed + kHostSlack) {
+  if (host.cgroup_limit != 0 &&
+      bounded(host.cgroup_limit) - bounded(host.cgroup_used) < needed + kHostSlack) {
     return Shortage{Resource::Cgroup,
                     fmt::format("The cgroup's memory ran out, not the GPU's: {} of its {} limit was in use.",
                                 format_bytes(host.cgroup_used), format_bytes(host.cgroup_limit)),
@@ -18,8 +19,8 @@ std::optional<Shortage> host_shortage(const trace::HostReading& host, int64_t ne
   }
   if (host.total != 0 && bounded(host.available) < needed + kHostSlack) {
     return Shortage{Resource::HostMemory,
-                    fmt::format("Host memory ran out, not the GPU's: {} of {} was available.", format_bytes(host.available),
-                                format_bytes(host.total)),
+                    fmt::format("Host memory ran out, not the GPU's: {} of {} was available.",
+                                format_bytes(host.available), format_bytes(host.total)),
                     "Give the machine more RAM, or use less of it."};
   }
   return std::nullopt;
@@ -32,34 +33,43 @@ int64_t free_at(const Subject& subject, const ledger::Failure& failure) {
   return std::max<int64_t>(subject.capacity(failure.call.device) - failure.snapshot.levels.footprint(), 0);
 }
 
-Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes, int64_t host_bytes) {
+Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes,
+                       int64_t host_bytes) {
   const int64_t free = free_at(subject, failure);
   const std::string capacity = format_bytes(subject.capacity(failure.call.device));
   if (failure.refused) {
-    return {Resource::Limit, fmt::format("vramtrace refused it, under --limit {}: {} was left.",
-                                         subject.setting("VRAMTRACE_LIMIT").value_or(""), format_bytes(free))};
+    return {Resource::Limit,
+            fmt::format("vramtrace refused it, under --limit {}: {} was left.",
+                        subject.setting("VRAMTRACE_LIMIT").value_or(""), format_bytes(free))};
   }
   if (failure.call.device != 0 && device_bytes != 0 && free < device_bytes + kDeviceSlack) {
-    return {Resource::Device, fmt::format("The device ran out: {} of {} was free{}.", format_bytes(free), capacity,
-                                          failure.evidence.free ? "" : ", going by this process's own allocations")};
+    return {Resource::Device,
+            fmt::format("The device ran out: {} of {} was free{}.", format_bytes(free), capacity,
+                        failure.evidence.free ? "" : ", going by this process's own allocations")};
   }
   if (failure.is_tensor && failure.attempts == failure.episodes) {
-    return {Resource::FrameworkCap, fmt::format("PyTorch refused it without asking the driver, though {} was free.", format_bytes(free)),
-            "Raise the cap set by torch.cuda.set_per_process_memory_fraction, or use less."};
+    return {
+        Resource::FrameworkCap,
+        fmt::format("PyTorch refused it without asking the driver, though {} was free.", format_bytes(free)),
+        "Raise the cap set by torch.cuda.set_per_process_memory_fraction, or use less."};
   }
   if (const std::optional<trace::HostReading>& host = failure.evidence.host) {
     if (const std::optional<Shortage> shortage = host_shortage(*host, host_bytes)) return *shortage;
     // The driver reserves far more addresses than it uses, so with the rest ruled out, a limit is the cause.
     if (host->address_space_limit != 0) {
       return {Resource::AddressSpace,
-              fmt::format("Address space ran out, not the GPU: the process is limited to {} (ulimit -v) and had {} of it.",
+              fmt::format("Address space ran out, not the GPU: the process is limited to {} (ulimit -v) and "
+                          "had {} of it.",
                           format_bytes(host->address_space_limit), format_bytes(host->address_space)),
-              "Remove the limit with `ulimit -v unlimited`, and limit resident memory with a cgroup instead: the driver "
+              "Remove the limit with `ulimit -v unlimited`, and limit resident memory with a cgroup instead: "
+              "the driver "
               "reserves many GiB of addresses that it never backs."};
     }
   }
-  if (failure.call.device == 0 || device_bytes == 0) return {Resource::Unknown, "The trace does not show which resource ran out."};
-  return {Resource::Unknown, fmt::format("The driver refused it although {} of {} was free.", format_bytes(free), capacity)};
+  if (failure.call.device == 0 || device_bytes == 0)
+    return {Resource::Unknown, "The trace does not show which resource ran out."};
+  return {Resource::Unknown,
+          fmt::format("The driver refused it although {} of {} was free.", format_bytes(free), capacity)};
 }
 
 }  // namespace vramtrace::findings

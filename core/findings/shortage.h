@@ -17,6 +17,7 @@ struct Shortage {
 int64_t free_at(const Subject& subject, const ledger::Failure& failure);
 
 // `host_bytes` and `device_bytes` are what the call needed of each, as far as that is known.
-Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes, int64_t host_bytes);
+Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes,
+                       int64_t host_bytes);
 
 }  // namespace vramtrace::findings

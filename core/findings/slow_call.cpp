@@ -23,8 +23,10 @@ std::optional<double> usual_seconds(const Subject& subject, const SlowCall& slow
 
 bool is_outlier(const Subject& subject, const SlowCall& slow) {
   const double per_gib = slow.moves_pages ? threshold::kSecondsPerPinnedGiB : threshold::kSecondsPerDeviceGiB;
-  const double expected = usual_seconds(subject, slow).value_or(threshold::kTypicalCallSeconds) + share(slow.bytes, kGiB) * per_gib;
-  return subject.seconds(slow.call.duration) >= std::max(threshold::kNotableSeconds, expected * threshold::kSlowCallRatio);
+  const double expected = usual_seconds(subject, slow).value_or(threshold::kTypicalCallSeconds) +
+                          share(slow.bytes, kGiB) * per_gib;
+  return subject.seconds(slow.call.duration) >=
+         std::max(threshold::kNotableSeconds, expected * threshold::kSlowCallRatio);
 }
 
 void find_outliers(const Subject& subject, Findings& found) {
@@ -37,25 +39,36 @@ void find_outliers(const Subject& subject, Findings& found) {
   for (const SlowCall& slow : subject.replay.calls.slowest()) {
     if (!is_outlier(subject, slow)) continue;
     Outliers& outliers = by_place[subject.replay.traits.place(slow.call.stack)];
-    if (outliers.worst == nullptr || slow.call.duration > outliers.worst->call.duration) outliers.worst = &slow;
+    if (outliers.worst == nullptr || slow.call.duration > outliers.worst->call.duration)
+      outliers.worst = &slow;
     ++outliers.count;
     outliers.seconds += subject.seconds(slow.call.duration);
   }
   for (const auto& [place, outliers] : by_place) {
     const SlowCall& worst = *outliers.worst;
-    const bool costly = outliers.seconds >= threshold::kSlowCallWarningSeconds && share(outliers.seconds, subject.run_seconds()) >= threshold::kWarningShareOfRun;
-    Finding finding = subject.finding("slow-call", costly ? Severity::Warning : Severity::Note, worst.call.stack);
-    finding.title = fmt::format("{} took {}", call_name(subject, worst.call.api, worst.bytes), subject.duration(worst.call.duration));
+    const bool costly = outliers.seconds >= threshold::kSlowCallWarningSeconds &&
+                        share(outliers.seconds, subject.run_seconds()) >= threshold::kWarningShareOfRun;
+    Finding finding =
+        subject.finding("slow-call", costly ? Severity::Warning : Severity::Note, worst.call.stack);
+    finding.title = fmt::format("{} took {}", call_name(subject, worst.call.api, worst.bytes),
+                                subject.duration(worst.call.duration));
     const std::optional<double> usual = usual_seconds(subject, worst);
-    finding.evidence.push_back(fmt::format("It began at {}. {}", format_seconds(subject.clock.time(worst.call.start)),
-                                           usual ? fmt::format("This function usually took {}.", format_seconds(*usual)) : "Such a call normally takes a few milliseconds at most."));
+    finding.evidence.push_back(
+        fmt::format("It began at {}. {}", format_seconds(subject.clock.time(worst.call.start)),
+                    usual ? fmt::format("This function usually took {}.", format_seconds(*usual))
+                          : "Such a call normally takes a few milliseconds at most."));
     if (outliers.count > 1) {
-      finding.evidence.push_back(fmt::format("{} here were as far out, and took {} together.", count_of(outliers.count, "call"), format_seconds(outliers.seconds)));
+      finding.evidence.push_back(fmt::format("{} here were as far out, and took {} together.",
+                                             count_of(outliers.count, "call"),
+                                             format_seconds(outliers.seconds)));
     }
-    finding.advice = "Allocate once and reuse the memory, or use a pool, so that the driver is off the critical path. It also stalls "
-                     "while another thread or process holds its locks.";
+    finding.advice =
+        "Allocate once and reuse the memory, or use a pool, so that the driver is off the critical path. It "
+        "also stalls "
+        "while another thread or process holds its locks.";
     finding.cost_seconds = outliers.seconds;
-    finding.figures = {{"seconds", subject.seconds(worst.call.duration)}, {"calls", outliers.count}, {"bytes", worst.bytes}};
+    finding.figures = {
+        {"seconds", subject.seconds(worst.call.duration)}, {"calls", outliers.count}, {"bytes", worst.bytes}};
     found.push_back(std::move(finding));
   }
 }
@@ -69,11 +82,18 @@ void find_unreturned(const Subject& subject, Findings& found) {
     Finding finding = subject.finding("slow-call", Severity::Warning, call.stack);
     const std::string name = call_name(subject, call.api, ledger::bounded(call.bytes));
     finding.title = fmt::format("{} never returned", name);
-    finding.evidence.push_back(subject.ending.time ? fmt::format("It began at {}, and the process ended {} later.", format_seconds(began), format_seconds(lasted))
-                                                   : fmt::format("It began at {}, and is still running where the trace ends.", format_seconds(began)));
-    const bool crashed = subject.ending.signal == SIGSEGV || subject.ending.signal == SIGBUS || subject.ending.signal == SIGABRT;
-    finding.advice = crashed ? "The process crashed during this call: check its arguments, and what other threads were doing."
-                             : "If the program hung, it hung here. Look for a kernel that never ends, and at the system log for driver errors.";
+    finding.evidence.push_back(subject.ending.time
+                                   ? fmt::format("It began at {}, and the process ended {} later.",
+                                                 format_seconds(began), format_seconds(lasted))
+                                   : fmt::format("It began at {}, and is still running where the trace ends.",
+                                                 format_seconds(began)));
+    const bool crashed = subject.ending.signal == SIGSEGV || subject.ending.signal == SIGBUS ||
+                         subject.ending.signal == SIGABRT;
+    finding.advice =
+        crashed
+            ? "The process crashed during this call: check its arguments, and what other threads were doing."
+            : "If the program hung, it hung here. Look for a kernel that never ends, and at the system log "
+              "for driver errors.";
     finding.cost_seconds = lasted;
     found.push_back(std::move(finding));
   }

@@ -32,7 +32,8 @@ double Subject::run_seconds() const { return std::max(clock.time(replay.end()), 
 
 int64_t Subject::peak_footprint() const {
   int64_t peak = 0;
-  for (const ledger::Book& book : books()) peak = std::max(peak, book.levels_at(ledger::Mark::Footprint).footprint());
+  for (const ledger::Book& book : books())
+    peak = std::max(peak, book.levels_at(ledger::Mark::Footprint).footprint());
   return peak;
 }
 
@@ -56,7 +57,8 @@ std::string Subject::plan_name(const trace::FftPlan& plan) const {
   for (const uint64_t length : {plan.ny, plan.nz}) {
     if (length != 0) name += fmt::format(" x {}", length);
   }
-  return fmt::format("{} {}{}", name, definitions.text(plan.type), plan.batch == 1 ? "" : fmt::format(", batch {}", plan.batch));
+  return fmt::format("{} {}{}", name, definitions.text(plan.type),
+                     plan.batch == 1 ? "" : fmt::format(", batch {}", plan.batch));
 }
 
 std::optional<std::string> Subject::setting(std::string_view name) const {
@@ -78,15 +80,19 @@ bool Subject::is_on_device(Use use) const {
 std::vector<HolderLine> Subject::lines(trace::DeviceId device, const std::vector<ledger::Holding>& holdings,
                                        const std::function<bool(Use)>& wanted) const {
   std::vector<ledger::Holding> largest_first = holdings;
-  std::ranges::stable_sort(largest_first, std::greater{}, [](const ledger::Holding& holding) { return holding.tally.bytes; });
+  std::ranges::stable_sort(largest_first, std::greater{},
+                           [](const ledger::Holding& holding) { return holding.tally.bytes; });
   std::vector<HolderLine> result;
   std::map<std::tuple<std::string_view, std::string_view, Use, trace::StringId>, size_t> positions;
   for (const auto& [id, tally] : largest_first) {
     const ledger::Holder& holder = books()[device].holders()[id];
     if (!wanted(holder.use)) continue;
     const symbols::Site& site = sites.of(holder.stack);
-    const auto [entry, added] = positions.try_emplace({site.label, site.owner, holder.use, holder.kernel}, result.size());
-    if (added) result.push_back({site.id, site.label, site.owner, kernel_name(holder.kernel), holder.use, 0, 0, holder.stack});
+    const auto [entry, added] =
+        positions.try_emplace({site.label, site.owner, holder.use, holder.kernel}, result.size());
+    if (added)
+      result.push_back(
+          {site.id, site.label, site.owner, kernel_name(holder.kernel), holder.use, 0, 0, holder.stack});
     result[entry->second].bytes += tally.bytes;
     result[entry->second].count += tally.count;
   }
@@ -94,13 +100,15 @@ std::vector<HolderLine> Subject::lines(trace::DeviceId device, const std::vector
   return result;
 }
 
-std::vector<HolderLine> Subject::lines_on_device(trace::DeviceId device, const ledger::Snapshot& snapshot) const {
+std::vector<HolderLine> Subject::lines_on_device(trace::DeviceId device,
+                                                 const ledger::Snapshot& snapshot) const {
   return lines(device, snapshot.holdings, [this](Use use) { return is_on_device(use); });
 }
 
 Finding Subject::finding(std::string kind, Severity severity, trace::StackId stack) const {
   const symbols::Site& site = sites.of(stack);
-  return {.kind = std::move(kind), .severity = severity, .site = site.id, .location = site.label, .stack = stack};
+  return {
+      .kind = std::move(kind), .severity = severity, .site = site.id, .location = site.label, .stack = stack};
 }
 
 }  // namespace vramtrace::findings

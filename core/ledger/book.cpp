@@ -12,7 +12,8 @@ void Book::start_bucket(Ticks now) {
 Heights Book::take_heights() {
   rose(risen_at_);
   settle();
-  return std::exchange(heights_, {levels_.estimate ? levels_.explained() : levels_.footprint(), levels_.requested(), levels_.tensors()});
+  return std::exchange(heights_, {levels_.estimate ? levels_.explained() : levels_.footprint(),
+                                  levels_.requested(), levels_.tensors()});
 }
 
 void Book::finish(Ticks now) {
@@ -34,7 +35,8 @@ Snapshot Book::snapshot(Mark mark) const {
   const Peak& peak = marks_[static_cast<size_t>(mark)];
   Snapshot result{peak.time, peak.levels, {}};
   for (HolderId id = 0; id < holders_.size(); ++id) {
-    if (const Tally tally = tally_at(mark, holders_[id]); tally.bytes != 0) result.holdings.push_back({id, tally});
+    if (const Tally tally = tally_at(mark, holders_[id]); tally.bytes != 0)
+      result.holdings.push_back({id, tally});
   }
   return result;
 }

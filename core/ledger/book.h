@@ -174,7 +174,8 @@ class Book {
 
   void offer(Mark mark, const Height& height) {
     Peak& peak = marks_[static_cast<size_t>(mark)];
-    if (height > peak.height) [[unlikely]] peak = {height, ++epoch_, risen_at_, levels_};
+    if (height > peak.height) [[unlikely]]
+      peak = {height, ++epoch_, risen_at_, levels_};
   }
 
   Levels levels_;

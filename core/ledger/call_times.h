@@ -40,7 +40,8 @@ class CallTimes {
   // True if the call is slow enough to pass to `keep`.
   bool count(const trace::Call& call) {
     std::unique_ptr<CallTotals>& totals = by_api_[call.api];
-    if (!totals) [[unlikely]] totals = std::make_unique<CallTotals>();
+    if (!totals) [[unlikely]]
+      totals = std::make_unique<CallTotals>();
     ++totals->count;
     totals->time += call.duration;
     if (call.failed()) [[unlikely]] {

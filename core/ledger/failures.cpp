@@ -23,7 +23,8 @@ void add_attempts(Failure& to, const Failure& from) {
 
 Failure& Failures::failed(uint32_t thread, const trace::Call& call) {
   if (const auto open = open_.find(thread);
-      open != open_.end() && (open->second.call.device != call.device || traits_.place(open->second.call.stack) != traits_.place(call.stack))) {
+      open != open_.end() && (open->second.call.device != call.device ||
+                              traits_.place(open->second.call.stack) != traits_.place(call.stack))) {
     close(thread);
   }
   const auto [entry, begins] = open_.try_emplace(thread);
@@ -33,7 +34,8 @@ Failure& Failures::failed(uint32_t thread, const trace::Call& call) {
   failure.refused = failure.refused || call.outcome == trace::Outcome::Refused;
   failure.snapshot = ledger_.books()[call.device].snapshot(call.end());
   failure.evidence = std::exchange(evidence_[thread], {});
-  add_attempts(failure, {.attempts = 1, .sizes = {call.bytes}, .in_failed_calls = call.duration, .slowest = call});
+  add_attempts(failure,
+               {.attempts = 1, .sizes = {call.bytes}, .in_failed_calls = call.duration, .slowest = call});
   return failure;
 }
 
@@ -69,7 +71,8 @@ void Failures::plan_failed(uint32_t thread, const trace::FftPlan& plan) {
 void Failures::close(uint32_t thread) {
   Failure failure = std::move(open_.extract(thread).mapped());
   const auto [entry, added] = positions_.try_emplace(
-      {traits_.place(failure.call.stack), failure.call.device, failure.recovery, failure.call.outcome}, merged_.size());
+      {traits_.place(failure.call.stack), failure.call.device, failure.recovery, failure.call.outcome},
+      merged_.size());
   if (added) return merged_.push_back(std::move(failure));
   Failure& first = merged_[entry->second];
   add_attempts(first, failure);

@@ -12,7 +12,8 @@ void FftPlans::nested(const trace::Call& call, int64_t change) {
 
 void FftPlans::on(const trace::FftPlan& plan) {
   const auto [entry, added] = positions_.try_emplace(
-      {plan.nx, plan.ny, plan.nz, plan.batch, plan.type, plan.layout, plan.stack, plan.result}, plans_.size());
+      {plan.nx, plan.ny, plan.nz, plan.batch, plan.type, plan.layout, plan.stack, plan.result},
+      plans_.size());
   if (added) plans_.push_back({plan});
   PlanTotals& totals = plans_[entry->second];
   ++totals.count;

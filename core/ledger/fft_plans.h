@@ -12,9 +12,9 @@ namespace vramtrace::ledger {
 struct PlanTotals {
   trace::FftPlan plan;  // The first.
   uint64_t count = 0;
-  trace::Ticks time = 0;   // In making and destroying them.
-  int64_t taken = 0;       // By one of them, and still held when it was made.
-  uint64_t refused = 0;    // The request that failed inside it, if one did.
+  trace::Ticks time = 0;  // In making and destroying them.
+  int64_t taken = 0;      // By one of them, and still held when it was made.
+  uint64_t refused = 0;   // The request that failed inside it, if one did.
   uint64_t live = 0;
   uint64_t most_live = 0;
 };
@@ -32,7 +32,8 @@ class FftPlans {
     int64_t taken = 0;
     uint64_t refused = 0;
   };
-  using Key = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, trace::StringId, trace::StringId, trace::StackId, uint32_t>;
+  using Key = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, trace::StringId, trace::StringId,
+                         trace::StackId, uint32_t>;
 
   std::map<uint32_t, Nested> being_made_;
   std::map<Key, size_t> positions_;

@@ -10,7 +10,10 @@ using trace::Memory;
 using trace::Space;
 
 Ledger::Ledger(const trace::Definitions& definitions, const StackTraits& traits)
-    : definitions_(definitions), traits_(traits), books_(definitions.devices.size()), recent_holders_(definitions.stacks.size()) {}
+    : definitions_(definitions),
+      traits_(traits),
+      books_(definitions.devices.size()),
+      recent_holders_(definitions.stacks.size()) {}
 
 Ledger::LiveMap* Ledger::live_in(Space space) {
   if (space <= Space::Object) return &live_[static_cast<size_t>(space)];
@@ -36,7 +39,8 @@ HolderId Ledger::find_holder(trace::DeviceId device, const Holder& key) {
 HolderId Ledger::holder_for(const trace::Acquire& call) {
   RecentHolder& recent = recent_holders_[call.stack];
   const uint32_t kind = static_cast<uint32_t>(call.memory) << 8 | static_cast<uint32_t>(call.layer);
-  if (recent.device != call.device || recent.kind != kind || books_[call.device].holder(recent.holder).context != call.context) [[unlikely]] {
+  if (recent.device != call.device || recent.kind != kind ||
+      books_[call.device].holder(recent.holder).context != call.context) [[unlikely]] {
     const Holder key{.stack = call.stack, .use = use_of(call), .context = call.context, .api = call.api};
     recent = {find_holder(call.device, key), call.device, kind};
   }
@@ -70,7 +74,8 @@ inline void Ledger::take(const Allocation& allocation, uint64_t address) {
   Book& book = books_[allocation.device];
   Holder& holder = book.holder(allocation.holder);
   book.take(holder, {allocation.bytes, 1}, now_);
-  if (allocation.rounded != Allocation::Rounded::No) book.adjust().rounding += rounding(allocation, address, 1);
+  if (allocation.rounded != Allocation::Rounded::No)
+    book.adjust().rounding += rounding(allocation, address, 1);
   count_host_visible(holder.use, allocation.bytes);
 }
 
@@ -80,19 +85,23 @@ inline void Ledger::give_back(const Allocation& allocation, uint64_t address) {
   book.give_back(holder, {allocation.bytes, 1}, now_);
   Levels& levels = book.adjust();
   if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
-  if (holder.use == Use::Managed) levels.managed_pages = std::min(levels.managed_pages, managed_ - allocation.bytes);
+  if (holder.use == Use::Managed)
+    levels.managed_pages = std::min(levels.managed_pages, managed_ - allocation.bytes);
   count_host_visible(holder.use, -allocation.bytes);
 }
 
 std::optional<Allocation> Ledger::on(const trace::Acquire& call) {
   LiveMap* const live = live_in(call.space);
-  if (call.failed() || call.memory > Memory::Pinned || call.bytes == 0 || (live == nullptr && call.space != Space::Physical)) [[unlikely]] {
+  if (call.failed() || call.memory > Memory::Pinned || call.bytes == 0 ||
+      (live == nullptr && call.space != Space::Physical)) [[unlikely]] {
     return std::nullopt;
   }
-  if (!teardowns_.empty()) [[unlikely]] teardowns_.clear();
+  if (!teardowns_.empty()) [[unlikely]]
+    teardowns_.clear();
 
   Allocation allocation{bounded(call.bytes), holder_for(call), static_cast<uint16_t>(call.device)};
-  if (call.layer == Layer::Driver && call.memory == Memory::Device && std::has_single_bit(definitions_.devices[call.device].page_bytes)) {
+  if (call.layer == Layer::Driver && call.memory == Memory::Device &&
+      std::has_single_bit(definitions_.devices[call.device].page_bytes)) {
     if (call.space == Space::Address) allocation.rounded = Allocation::Rounded::ToPages;
     if (call.space == Space::Object) allocation.rounded = Allocation::Rounded::AsAnArray;
   }
@@ -155,13 +164,15 @@ void Ledger::drop_if_unused(const Physical& physical) {
 void Ledger::on(const trace::Map& call) {
   const auto entry = handles_.find(call.handle);
   if (call.failed() || entry == handles_.end()) return;
-  if (mappings_.try_emplace(call.address, Mapping{call.bytes, entry->second}).second) ++entry->second->mappings;
+  if (mappings_.try_emplace(call.address, Mapping{call.bytes, entry->second}).second)
+    ++entry->second->mappings;
 }
 
 void Ledger::on(const trace::Unmap& call) {
   if (call.failed()) return;
   // One call may cover several mappings.
-  for (auto entry = mappings_.lower_bound(call.address); entry != mappings_.end() && entry->first - call.address < call.bytes;) {
+  for (auto entry = mappings_.lower_bound(call.address);
+       entry != mappings_.end() && entry->first - call.address < call.bytes;) {
     --entry->second.physical->mappings;
     drop_if_unused(*entry->second.physical);
     entry = mappings_.erase(entry);

@@ -66,7 +66,9 @@ class Ledger {
 
   std::vector<Book>& books() { return books_; }  // By DeviceId.
   const std::vector<Book>& books() const { return books_; }
-  const Holder& holder_of(const Allocation& allocation) const { return books_[allocation.device].holders()[allocation.holder]; }
+  const Holder& holder_of(const Allocation& allocation) const {
+    return books_[allocation.device].holders()[allocation.holder];
+  }
   const Counts& counts() const { return counts_; }
 
  private:

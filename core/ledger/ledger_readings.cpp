@@ -21,7 +21,8 @@ std::optional<Use> use_for(trace::Cost cost) {
 
 void Ledger::on(const trace::Reserve& reserve) {
   Book& book = books_[reserve.device];
-  int64_t& level = reserve.layer == trace::Layer::Graph ? book.adjust().graph_reserve : book.adjust().pool_reserve;
+  int64_t& level =
+      reserve.layer == trace::Layer::Graph ? book.adjust().graph_reserve : book.adjust().pool_reserve;
   const bool falls = bounded(reserve.bytes) < level;
   if (falls) book.settle();
   level = bounded(reserve.bytes);
@@ -33,7 +34,8 @@ void Ledger::on(const trace::Reading& reading) {
   if (reading.bracket != trace::Bracket::None) {
     const auto open = std::ranges::find(brackets_, thread_, &OpenBracket::thread);
     if (open != brackets_.end()) {
-      if (reading.bracket == trace::Bracket::Closes && open->device == reading.device) unexplained_before = open->unexplained;
+      if (reading.bracket == trace::Bracket::Closes && open->device == reading.device)
+        unexplained_before = open->unexplained;
       brackets_.erase(open);
     }
   }
@@ -46,7 +48,8 @@ void Ledger::on(const trace::Reading& reading) {
   levels.estimate = reading.estimate;
   levels.managed_pages = 0;
   const int64_t gap = bounded(reading.footprint) - levels.explained();
-  levels.managed_pages = std::min(bounded(reading.managed), reading.estimate ? std::max<int64_t>(gap, 0) : managed_);
+  levels.managed_pages =
+      std::min(bounded(reading.managed), reading.estimate ? std::max<int64_t>(gap, 0) : managed_);
   levels.unexplained = gap - levels.managed_pages;
 
   if (unexplained_before) {
@@ -56,7 +59,8 @@ void Ledger::on(const trace::Reading& reading) {
       if (other.device == reading.device) other.unexplained = levels.unexplained;
     }
   }
-  if (reading.bracket == trace::Bracket::Opens) brackets_.push_back({thread_, reading.device, levels.unexplained});
+  if (reading.bracket == trace::Bracket::Opens)
+    brackets_.push_back({thread_, reading.device, levels.unexplained});
   if (levels.footprint() > book.levels_at(Mark::Bucket).footprint() || unexplained_before) book.rose(now_);
 }
 

@@ -25,8 +25,10 @@ enum class Use : uint8_t {
   Graphs,
 };
 constexpr size_t kUses = 13;
-constexpr std::array<std::string_view, kUses> kUseNames{"allocation", "pool_allocation", "graph_allocation", "segment", "tensor", "pool_tensor",
-    "managed", "pinned", "context", "code", "local_memory", "streams", "graphs"};
+constexpr std::array<std::string_view, kUses> kUseNames{
+    "allocation", "pool_allocation", "graph_allocation", "segment", "tensor",       "pool_tensor",
+    "managed",    "pinned",          "context",          "code",    "local_memory", "streams",
+    "graphs"};
 
 constexpr bool is_requested(Use use) { return use <= Use::Segment || use == Use::PoolTensor; }
 constexpr bool is_tensor(Use use) { return use == Use::Tensor || use == Use::PoolTensor; }
@@ -96,7 +98,8 @@ struct Levels {
 
   int64_t explained() const {
     return plain() + std::max(pool_reserve, pooled()) + graph_reserve + rounding + (*this)[Use::Context] +
-           (*this)[Use::Code] + (*this)[Use::LocalMemory] + (*this)[Use::Streams] + (*this)[Use::Graphs] + managed_pages;
+           (*this)[Use::Code] + (*this)[Use::LocalMemory] + (*this)[Use::Streams] + (*this)[Use::Graphs] +
+           managed_pages;
   }
   int64_t footprint() const { return explained() + unexplained; }
 
@@ -119,6 +122,8 @@ struct Levels {
 };
 
 // Larger than any device, and small enough that no sum of sizes that a file can hold overflows.
-constexpr int64_t bounded(uint64_t bytes) { return static_cast<int64_t>(std::min<uint64_t>(bytes, uint64_t{1} << 46)); }
+constexpr int64_t bounded(uint64_t bytes) {
+  return static_cast<int64_t>(std::min<uint64_t>(bytes, uint64_t{1} << 46));
+}
 
 }  // namespace vramtrace::ledger

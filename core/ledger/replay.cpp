@@ -29,7 +29,8 @@ void Replay::on(const trace::Acquire& call) {
   if (!is_tensor && calls.count(call)) [[unlikely]] {
     calls.keep({call, SlowCall::Kind::Allocation, bounded(call.bytes), call.memory == trace::Memory::Pinned});
   }
-  if (call.enclosing != 0) [[unlikely]] fft_plans.nested(call, allocation ? allocation->bytes : 0);
+  if (call.enclosing != 0) [[unlikely]]
+    fft_plans.nested(call, allocation ? allocation->bytes : 0);
   if (call.failed()) [[unlikely]] {
     if (!is_tensor) ++failed_requests;
     if (!call.lacked_memory()) return;
@@ -50,8 +51,10 @@ void Replay::on(const trace::Release& call) {
     const bool pinned = allocation && ledger.holder_of(*allocation).use == Use::Pinned;
     calls.keep({call, SlowCall::Kind::Free, bytes, pinned, call.after_launch});
   }
-  if (call.enclosing != 0) [[unlikely]] fft_plans.nested(call, -bytes);
-  if (allocation && failures.any_open()) [[unlikely]] failures.freed(thread_, bytes);
+  if (call.enclosing != 0) [[unlikely]]
+    fft_plans.nested(call, -bytes);
+  if (allocation && failures.any_open()) [[unlikely]]
+    failures.freed(thread_, bytes);
 }
 
 void Replay::on(const trace::Map& call) {
@@ -69,8 +72,10 @@ void Replay::on(const trace::Operation& call) {
   ledger.on(call);
   if (call.action == Action::DestroyContext) every_demand_changed();
   if (call.action == Action::DestroyFft) fft_plans.destroyed(call);
-  const bool is_memory_call = call.action == Action::Advise || call.action == Action::Prefetch || call.action == Action::MakeResident;
-  if (calls.count(call) && is_memory_call) calls.keep({call, SlowCall::Kind::Other, bounded(call.bytes), true});
+  const bool is_memory_call =
+      call.action == Action::Advise || call.action == Action::Prefetch || call.action == Action::MakeResident;
+  if (calls.count(call) && is_memory_call)
+    calls.keep({call, SlowCall::Kind::Other, bounded(call.bytes), true});
   if (!call.lacked_memory()) return;
   ++failed_requests;
   Failure& failure = failures.failed(thread_, call);
@@ -101,7 +106,9 @@ void Replay::on(const trace::HostReading& reading) {
   last_host = reading;
 }
 
-void Replay::on(const trace::Neighbour& neighbour) { failures.evidence(thread_).neighbours.push_back(neighbour); }
+void Replay::on(const trace::Neighbour& neighbour) {
+  failures.evidence(thread_).neighbours.push_back(neighbour);
+}
 
 void Replay::on(const trace::Phase& phase) { phases.on(phase, now_); }
 

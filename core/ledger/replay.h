@@ -27,7 +27,8 @@ class Replay {
   ~Replay() = default;
 
   void advance(Ticks now, uint32_t thread) {
-    if (now > snapshot_at_) [[unlikely]] take_snapshots();
+    if (now > snapshot_at_) [[unlikely]]
+      take_snapshots();
     timeline.advance(now);
     ledger.advance(now, thread);
     now_ = now;

@@ -25,7 +25,8 @@ void Timeline::next_bucket(Ticks now) {
   }
   start_bucket(now);
   // The span comes from headers that no checksum covers, so it may prove too short.
-  if (curves_.front().points.size() % (4 * kBuckets) >= 4 * kBuckets - 2) width_ = std::min(width_, UINT64_MAX >> 12) << 10;
+  if (curves_.front().points.size() % (4 * kBuckets) >= 4 * kBuckets - 2)
+    width_ = std::min(width_, UINT64_MAX >> 12) << 10;
   bucket_end_ = now + std::min(width_, UINT64_MAX - now);
 }
 
@@ -34,7 +35,8 @@ void Timeline::add_points() {
     Book& book = books_[device];
     Curve& curve = curves_[device];
     book.settle();
-    Curve::Point& point = curve.points.emplace_back(Curve::Point{book.time_of(Mark::Bucket), book.levels_at(Mark::Bucket), {}});
+    Curve::Point& point =
+        curve.points.emplace_back(Curve::Point{book.time_of(Mark::Bucket), book.levels_at(Mark::Bucket), {}});
     curve.last_tallies.resize(book.holders().size());
     for (HolderId id = 0; id < book.holders().size(); ++id) {
       const Tally tally = book.tally_at(Mark::Bucket, book.holders()[id]);

@@ -34,7 +34,8 @@ class Timeline {
   Timeline(std::vector<Book>& books, Ticks first, Ticks last);
 
   void advance(Ticks now) {
-    if (now >= bucket_end_) [[unlikely]] next_bucket(now);
+    if (now >= bucket_end_) [[unlikely]]
+      next_bucket(now);
   }
 
   void demand_changed(size_t device, Ticks now) {

@@ -24,8 +24,8 @@ class Builder {
 
   void add(const ReplayedProcess& replayed, bool among_others) {
     const Subject& subject = replayed.subject();
-    Process& process = summary_.processes.emplace_back(
-        Process{subject.definitions.process, subject.definitions.settings, subject.ending, subject.run_seconds()});
+    Process& process = summary_.processes.emplace_back(Process{
+        subject.definitions.process, subject.definitions.settings, subject.ending, subject.run_seconds()});
     for (trace::DeviceId device = 0; device < subject.books().size(); ++device) {
       if (device == 0 && subject.books()[0].holders().empty() && !failure_on(subject, 0)) continue;
       process.devices.push_back(device_use(subject, device));
@@ -41,7 +41,8 @@ class Builder {
     }
 
     const std::string where = among_others ? replayed.reader().path().filename().string() + ": " : "";
-    for (const std::string& problem : replayed.reader().problems()) summary_.problems.push_back(where + problem);
+    for (const std::string& problem : replayed.reader().problems())
+      summary_.problems.push_back(where + problem);
     for (const trace::Gap& gap : subject.definitions.gaps) {
       if (!gap.loses_events) add_once(summary_.hints, gap.text);
     }
@@ -57,7 +58,8 @@ class Builder {
  private:
   void add_device(const Subject& subject, trace::DeviceId device, const DeviceUse& use) {
     Totals& totals = summary_.totals;
-    sites_.add(subject, device, use.peak_device_bytes > totals.peak_device_bytes, use.peak_tensor_bytes > totals.peak_tensor_bytes);
+    sites_.add(subject, device, use.peak_device_bytes > totals.peak_device_bytes,
+               use.peak_tensor_bytes > totals.peak_tensor_bytes);
     totals.peak_device_bytes = std::max(totals.peak_device_bytes, use.peak_device_bytes);
     totals.peak_tensor_bytes = std::max(totals.peak_tensor_bytes, use.peak_tensor_bytes);
     totals.peak_footprint_bytes = std::max(totals.peak_footprint_bytes, use.peak.footprint);
@@ -67,10 +69,12 @@ class Builder {
     if (selection_.device && (device == 0 || use.device.ordinal != *selection_.device)) return;
     When when = selection_.when;
     if (when == When::FailureElsePeak) {
-      when = !subject.ending.is_clean() && failure_on(subject, device) != nullptr ? When::Failure : When::Peak;
+      when =
+          !subject.ending.is_clean() && failure_on(subject, device) != nullptr ? When::Failure : When::Peak;
     }
     const std::optional<double> claim = claim_to_view(subject, device, when, selection_.time);
-    if (!claim || (summary_.view && std::pair(when, *claim) <= std::pair(summary_.view->when, best_claim_))) return;
+    if (!claim || (summary_.view && std::pair(when, *claim) <= std::pair(summary_.view->when, best_claim_)))
+      return;
     best_claim_ = *claim;
     summary_.view = make_view(subject, device, when);
     summary_.view->process = summary_.processes.size() - 1;
@@ -101,7 +105,8 @@ class Builder {
     }
     for (const trace::RunningCall& call : subject.running_calls) {
       sites_.line_for(subject, call.stack);
-      summary_.unfinished_calls.push_back({subject.definitions.text(call.api), call.bytes, subject.sites.of(call.stack).id});
+      summary_.unfinished_calls.push_back(
+          {subject.definitions.text(call.api), call.bytes, subject.sites.of(call.stack).id});
     }
   }
 
@@ -111,10 +116,16 @@ class Builder {
       const symbols::Site& site = subject.sites.of(plan.stack);
       sites_.line_for(subject, plan.stack);
       const std::string name = subject.plan_name(plan);
-      const auto [entry, added] = plans_.try_emplace({name, site.label, plan.result}, summary_.fft_plans.size());
+      const auto [entry, added] =
+          plans_.try_emplace({name, site.label, plan.result}, summary_.fft_plans.size());
       if (added) {
-        FftPlan& listed = summary_.fft_plans.emplace_back(FftPlan{.name = name, .shape = {plan.nx, plan.ny, plan.nz},
-            .type = subject.definitions.text(plan.type), .batch = plan.batch, .result = plan.result, .site = site.id, .location = site.label});
+        FftPlan& listed = summary_.fft_plans.emplace_back(FftPlan{.name = name,
+                                                                  .shape = {plan.nx, plan.ny, plan.nz},
+                                                                  .type = subject.definitions.text(plan.type),
+                                                                  .batch = plan.batch,
+                                                                  .result = plan.result,
+                                                                  .site = site.id,
+                                                                  .location = site.label});
         while (listed.shape.size() > 1 && listed.shape.back() == 0) listed.shape.pop_back();
       }
       FftPlan& listed = summary_.fft_plans[entry->second];
@@ -126,7 +137,8 @@ class Builder {
   }
 
   void add_phases(const Subject& subject) {
-    std::vector<std::pair<trace::StringId, ledger::PhaseTotals>> phases(subject.replay.phases.by_name().begin(), subject.replay.phases.by_name().end());
+    std::vector<std::pair<trace::StringId, ledger::PhaseTotals>> phases(
+        subject.replay.phases.by_name().begin(), subject.replay.phases.by_name().end());
     std::ranges::stable_sort(phases, {}, [](const auto& phase) { return phase.second.first_began; });
     for (const auto& [id, totals] : phases) {
       const std::string& name = subject.definitions.text(id);
@@ -141,7 +153,8 @@ class Builder {
 
   // Processes that share a finding report it once, by its worst instance.
   void add_finding(Finding finding, const std::string& rank) {
-    const auto [entry, added] = findings_.try_emplace({finding.kind, finding.location}, summary_.findings.size());
+    const auto [entry, added] =
+        findings_.try_emplace({finding.kind, finding.location}, summary_.findings.size());
     if (added) summary_.findings.push_back(finding);
     Finding& kept = summary_.findings[entry->second];
     finding.ranks = kept.ranks;
@@ -159,14 +172,17 @@ class Builder {
 };
 
 void check_selection(const Summary& summary, const Selection& selection) {
-  if (selection.rank && summary.processes.empty()) throw UserError(fmt::format("the trace has no rank {}", *selection.rank));
+  if (selection.rank && summary.processes.empty())
+    throw UserError(fmt::format("the trace has no rank {}", *selection.rank));
   if (summary.view) return;
-  if (selection.when == When::Failure) throw UserError("the trace has no failure that the program did not recover from");
+  if (selection.when == When::Failure)
+    throw UserError("the trace has no failure that the program did not recover from");
   if (selection.when == When::Time) {
     double longest = 0;
     for (const Process& process : summary.processes) longest = std::max(longest, process.seconds);
     if (selection.time > longest) {
-      throw UserError(fmt::format("the trace ends at {}, before {}", format_seconds(longest), format_seconds(selection.time)));
+      throw UserError(fmt::format("the trace ends at {}, before {}", format_seconds(longest),
+                                  format_seconds(selection.time)));
     }
   }
   if (selection.device) throw UserError(fmt::format("the program did not use device {}", *selection.device));
@@ -175,11 +191,13 @@ void check_selection(const Summary& summary, const Selection& selection) {
 }  // namespace
 
 Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection) {
-  if (run.files.empty()) throw UserError(fmt::format("run {} made no GPU call, so it has no trace", run.name));
+  if (run.files.empty())
+    throw UserError(fmt::format("run {} made no GPU call, so it has no trace", run.name));
   Builder builder(selection);
   for (const std::filesystem::path& file : run.files) {
     if (selection.rank && trace::FileReader::identify(file).first.rank != *selection.rank) continue;
-    ReplayedProcess process(file, names, run, selection.when == When::Time ? std::optional(selection.time) : std::nullopt);
+    ReplayedProcess process(file, names, run,
+                            selection.when == When::Time ? std::optional(selection.time) : std::nullopt);
     process.replay();
     builder.add(process, run.files.size() > 1);
   }

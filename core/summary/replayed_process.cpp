@@ -7,12 +7,13 @@ constexpr double kSlowCallsKeptFromSeconds = 0.001;
 
 }  // namespace
 
-ReplayedProcess::ReplayedProcess(const std::filesystem::path& file, symbols::Names& names, const trace::Run& run,
-                                 std::optional<double> snapshot_at)
+ReplayedProcess::ReplayedProcess(const std::filesystem::path& file, symbols::Names& names,
+                                 const trace::Run& run, std::optional<double> snapshot_at)
     : reader_(file),
       sites_(names.sites(reader_.definitions(), file)),
       replay_(reader_.definitions(), traits(), options(snapshot_at)),
-      subject_{reader_.definitions(), reader_.clock(), replay_, sites_, reader_.running_calls(), ending(run)} {}
+      subject_{reader_.definitions(),   reader_.clock(), replay_, sites_,
+               reader_.running_calls(), ending(run)} {}
 
 void ReplayedProcess::replay() {
   replay([](const auto& /*record*/, uint32_t /*thread*/) {});
@@ -20,12 +21,15 @@ void ReplayedProcess::replay() {
 
 ledger::StackTraits ReplayedProcess::traits() {
   return {[this](trace::StackId stack) { return sites_.of(stack).framework_cache; },
-          [this](trace::StackId stack) { return places_.try_emplace(sites_.of(stack).label, places_.size()).first->second; }};
+          [this](trace::StackId stack) {
+            return places_.try_emplace(sites_.of(stack).label, places_.size()).first->second;
+          }};
 }
 
 ledger::ReplayOptions ReplayedProcess::options(std::optional<double> snapshot_at) const {
   const trace::Clock& clock = reader_.clock();
-  ledger::ReplayOptions result{reader_.first_tick(), reader_.last_tick(), clock.ticks(kSlowCallsKeptFromSeconds)};
+  ledger::ReplayOptions result{reader_.first_tick(), reader_.last_tick(),
+                               clock.ticks(kSlowCallsKeptFromSeconds)};
   if (snapshot_at) result.snapshot_at = clock.origin().ticks + clock.ticks(*snapshot_at);
   return result;
 }
@@ -40,8 +44,11 @@ findings::Ending ReplayedProcess::ending(const trace::Run& run) const {
   }
   // The parent has the last word: a program can still crash after it has called exit.
   for (const trace::Launch& launch : run.launches) {
-    if (launch.pid != definitions.process.pid || launch.host != definitions.process.host || launch.ended_ns < clock.origin().wall_ns) continue;
-    result = {launch.exit_code, launch.signal, result.time.value_or(static_cast<double>(launch.ended_ns - clock.origin().wall_ns) * 1e-9)};
+    if (launch.pid != definitions.process.pid || launch.host != definitions.process.host ||
+        launch.ended_ns < clock.origin().wall_ns)
+      continue;
+    result = {launch.exit_code, launch.signal,
+              result.time.value_or(static_cast<double>(launch.ended_ns - clock.origin().wall_ns) * 1e-9)};
   }
   return result;
 }

@@ -12,7 +12,8 @@ namespace vramtrace::summary {
 // One process's file, opened and named, and then replayed.
 class ReplayedProcess {
  public:
-  ReplayedProcess(const std::filesystem::path& file, symbols::Names& names, const trace::Run& run, std::optional<double> snapshot_at);
+  ReplayedProcess(const std::filesystem::path& file, symbols::Names& names, const trace::Run& run,
+                  std::optional<double> snapshot_at);
 
   // Shows each event to `observer` too, after the replay has taken it in.
   template <class Observer>

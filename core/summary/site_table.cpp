@@ -7,7 +7,8 @@ namespace {
 
 using ledger::Mark;
 
-SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, bool has_the_peak, bool has_the_tensor_peak) {
+SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, bool has_the_peak,
+                       bool has_the_tensor_peak) {
   SiteFigures figures;
   if (holder.use != ledger::Use::Tensor) {
     figures.allocations = holder.allocations;
@@ -25,7 +26,9 @@ SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, b
   return figures;
 }
 
-auto size_of(const SiteFigures& figures) { return std::tuple(figures.weight(), figures.live_bytes, figures.allocated_bytes); }
+auto size_of(const SiteFigures& figures) {
+  return std::tuple(figures.weight(), figures.live_bytes, figures.allocated_bytes);
+}
 
 }  // namespace
 
@@ -39,7 +42,8 @@ void SiteFigures::add(const SiteFigures& other) {
   live_tensor_bytes += other.live_tensor_bytes;
 }
 
-void SiteTable::add(const findings::Subject& subject, trace::DeviceId device, bool has_the_peak, bool has_the_tensor_peak) {
+void SiteTable::add(const findings::Subject& subject, trace::DeviceId device, bool has_the_peak,
+                    bool has_the_tensor_peak) {
   if (has_the_peak || has_the_tensor_peak) {
     for (auto& [key, line] : lines_) {
       if (has_the_peak) line.figures.bytes_at_peak = 0;
@@ -50,7 +54,8 @@ void SiteTable::add(const findings::Subject& subject, trace::DeviceId device, bo
   const ledger::Book& book = subject.books()[device];
   std::vector<std::pair<SiteFigures, trace::StackId>> holders;
   for (const ledger::Holder& holder : book.holders()) {
-    if (!ledger::is_measured(holder.use)) holders.emplace_back(figures_of(book, holder, has_the_peak, has_the_tensor_peak), holder.stack);
+    if (!ledger::is_measured(holder.use))
+      holders.emplace_back(figures_of(book, holder, has_the_peak, has_the_tensor_peak), holder.stack);
   }
   std::ranges::stable_sort(holders, std::greater{}, [](const auto& holder) { return size_of(holder.first); });
   for (const auto& [figures, stack] : holders) line_for(subject, stack).figures.add(figures);
@@ -59,7 +64,8 @@ void SiteTable::add(const findings::Subject& subject, trace::DeviceId device, bo
 SiteLine& SiteTable::line_for(const findings::Subject& subject, trace::StackId stack) {
   const symbols::Site& site = subject.sites.of(stack);
   const auto [entry, added] = lines_.try_emplace({site.id, site.label}, SiteLine{site.label, site.owner});
-  for (size_t depth = 0; added && depth < site.frames.size(); ++depth) entry->second.frames.push_back(*site.frames[depth]);
+  for (size_t depth = 0; added && depth < site.frames.size(); ++depth)
+    entry->second.frames.push_back(*site.frames[depth]);
   return entry->second;
 }
 

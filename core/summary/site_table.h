@@ -10,7 +10,8 @@ namespace vramtrace::summary {
 class SiteTable {
  public:
   // Bytes at a peak are those of the one device that has the job's peak.
-  void add(const findings::Subject& subject, trace::DeviceId device, bool has_the_peak, bool has_the_tensor_peak);
+  void add(const findings::Subject& subject, trace::DeviceId device, bool has_the_peak,
+           bool has_the_tensor_peak);
 
   // Also lists a site that holds nothing, so that whatever names it by id can be looked up.
   SiteLine& line_for(const findings::Subject& subject, trace::StackId stack);

@@ -1,4 +1,5 @@
-// The result of analysing a trace: all that a reporter shows. docs/summary.schema.json describes its JSON form.
+// The result of analysing a trace: all that a reporter shows. docs/summary.schema.json describes its JSON
+// form.
 #pragma once
 
 #include <map>
@@ -17,7 +18,8 @@ constexpr int kSchema = 1;
 
 using findings::HolderLine;
 
-// Counts and live bytes add up over processes and devices. A peak is the largest of one process on one device.
+// Counts and live bytes add up over processes and devices. A peak is the largest of one process on one
+// device.
 struct Totals {
   uint64_t allocations = 0;
   uint64_t frees = 0;

@@ -31,7 +31,8 @@ std::vector<std::pair<std::string, int64_t>> owners_of(const std::vector<HolderL
 }  // namespace
 
 Ledger ledger_of(const Subject& subject, const ledger::Levels& levels, trace::Ticks time) {
-  return {subject.clock.time(time), levels.footprint(), levels.measured, levels.estimate, subject.rows(levels)};
+  return {subject.clock.time(time), levels.footprint(), levels.measured, levels.estimate,
+          subject.rows(levels)};
 }
 
 DeviceUse device_use(const Subject& subject, trace::DeviceId device) {
@@ -44,7 +45,8 @@ DeviceUse device_use(const Subject& subject, trace::DeviceId device) {
                 .peak = ledger_of(subject, book.levels_at(Mark::Footprint), book.time_of(Mark::Footprint)),
                 .end = ledger_of(subject, book.levels(), subject.replay.end())};
   for (const ledger::Curve::Point& point : subject.replay.timeline.curve(device).points) {
-    if (std::abs(point.levels.unexplained) > std::abs(use.largest_unexplained)) use.largest_unexplained = point.levels.unexplained;
+    if (std::abs(point.levels.unexplained) > std::abs(use.largest_unexplained))
+      use.largest_unexplained = point.levels.unexplained;
   }
   return use;
 }
@@ -60,11 +62,14 @@ std::optional<double> claim_to_view(const Subject& subject, trace::DeviceId devi
   if (when == When::Failure) {
     const ledger::Failure* failure = failure_on(subject, device);
     if (failure == nullptr) return std::nullopt;
-    return -(static_cast<double>(subject.clock.origin().wall_ns) * 1e-9 + subject.clock.time(failure->snapshot.time));
+    return -(static_cast<double>(subject.clock.origin().wall_ns) * 1e-9 +
+             subject.clock.time(failure->snapshot.time));
   }
   if (when == When::Time && time > subject.run_seconds()) return std::nullopt;
   const ledger::Book& book = subject.books()[device];
-  const ledger::Levels& levels = when == When::Peak ? book.levels_at(Mark::Footprint) : when == When::End ? book.levels() : subject.replay.snapshots[device].levels;
+  const ledger::Levels& levels = when == When::Peak  ? book.levels_at(Mark::Footprint)
+                                 : when == When::End ? book.levels()
+                                                     : subject.replay.snapshots[device].levels;
   return static_cast<double>(levels.footprint());
 }
 
@@ -74,8 +79,10 @@ View make_view(const Subject& subject, trace::DeviceId device, When when) {
   View view{.when = when, .ledger = ledger_of(subject, snapshot.levels, snapshot.time)};
   view.holders = subject.lines_on_device(device, snapshot);
   view.owners = owners_of(view.holders);
-  view.host_visible = subject.lines(device, snapshot.holdings, [](Use use) { return use == Use::Managed || use == Use::Pinned; });
-  view.tensors_at_their_peak = subject.lines(device, book.snapshot(Mark::Tensors).holdings, ledger::is_tensor);
+  view.host_visible = subject.lines(device, snapshot.holdings,
+                                    [](Use use) { return use == Use::Managed || use == Use::Pinned; });
+  view.tensors_at_their_peak =
+      subject.lines(device, book.snapshot(Mark::Tensors).holdings, ledger::is_tensor);
   view.live_at_end = subject.lines(device, book.snapshot(subject.replay.end()).holdings, [&](Use use) {
     return !ledger::is_measured(use) && (use != Use::Segment || subject.is_on_device(use));
   });

@@ -14,7 +14,8 @@ DeviceUse device_use(const findings::Subject& subject, trace::DeviceId device);
 const ledger::Failure* failure_on(const findings::Subject& subject, trace::DeviceId device);
 
 // The device with the highest claim gets the view. One that has no such instant has none.
-std::optional<double> claim_to_view(const findings::Subject& subject, trace::DeviceId device, When when, double time);
+std::optional<double> claim_to_view(const findings::Subject& subject, trace::DeviceId device, When when,
+                                    double time);
 View make_view(const findings::Subject& subject, trace::DeviceId device, When when);
 
 }  // namespace vramtrace::summary

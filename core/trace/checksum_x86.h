@@ -16,8 +16,12 @@ class Checksum {
 
   // `length` never shrinks between calls, and eight zero bytes follow it.
   uint32_t extend(const uint8_t* payload, size_t length) {
-    for (; summed_ + 8 <= length; summed_ += 8) crc_ = _mm_crc32_u64(crc_, word(payload));
-    return _mm_crc32_u16(static_cast<uint32_t>(_mm_crc32_u64(crc_, word(payload))), static_cast<uint16_t>(length));
+    while (summed_ + 24 <= length) [[unlikely]] step_if_whole(payload, length);
+    // An event adds no, one or two words, at random, so these do not branch.
+    step_if_whole(payload, length);
+    step_if_whole(payload, length);
+    return _mm_crc32_u16(static_cast<uint32_t>(_mm_crc32_u64(crc_, word(payload))),
+                         static_cast<uint16_t>(length));
   }
 
  private:
@@ -25,6 +29,12 @@ class Checksum {
     uint64_t value = 0;
     std::memcpy(&value, payload + summed_, sizeof value);
     return value;
+  }
+
+  void step_if_whole(const uint8_t* payload, size_t length) {
+    const uint64_t whole = 0 - static_cast<uint64_t>(summed_ + 8 <= length);
+    crc_ ^= (crc_ ^ _mm_crc32_u64(crc_, word(payload))) & whole;
+    summed_ += 8 & whole;
   }
 
   uint64_t crc_ = 0;

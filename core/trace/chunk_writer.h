@@ -20,17 +20,14 @@ class ChunkWriter {
     chunk.header.first = chunk.header.last = now;
     Chunk* const previous = std::exchange(chunk_, &chunk);
     if (previous != nullptr) chunk.header.running = previous->header.running;
-    Commit closed = commit_;
+    const uint64_t closed = committed_;
     codec_ = {};
     checksum_ = {lane, sequence};
     finish(chunk.payload.data());
-    closed.running = 0;
-    if (previous != nullptr && previous != &chunk) publish(*previous, closed);
+    if (previous != nullptr && previous != &chunk) publish(*previous, closed, 0);
   }
 
-  bool has_room(size_t bytes) const {
-    return chunk_ != nullptr && commit_.length + bytes + sizeof(uint64_t) <= chunk_->payload.size();
-  }
+  bool has_room(size_t bytes) const { return length_ + bytes + sizeof(uint64_t) <= sizeof(Chunk::payload); }
 
   // Each append needs `has_room` for kMaxEventBytes or kMaxDefinitionBytes.
   template <class Record>
@@ -45,30 +42,32 @@ class ChunkWriter {
   }
 
   void begin_call(const RunningCall& call) {
-    chunk_->header.running[commit_.running++] = call;
-    publish(*chunk_, commit_);
+    chunk_->header.running[running_++] = call;
+    publish(*chunk_, committed_, running_);
   }
 
   // Takes effect with the next append, so that a call is never both running and returned, or neither.
-  void end_call() { --commit_.running; }
+  void end_call() { --running_; }
 
  private:
-  uint8_t* cursor() { return chunk_->payload.data() + commit_.length; }
+  uint8_t* cursor() { return chunk_->payload.data() + length_; }
 
   [[gnu::always_inline]] void finish(const uint8_t* end) {
-    const size_t length = end - chunk_->payload.data();
-    commit_.length = static_cast<uint16_t>(length);
-    commit_.checksum = checksum_.extend(chunk_->payload.data(), length);
-    publish(*chunk_, commit_);
+    length_ = end - chunk_->payload.data();
+    committed_ = length_ | uint64_t{checksum_.extend(chunk_->payload.data(), length_)} << 32;
+    publish(*chunk_, committed_, running_);
   }
 
-  static void publish(Chunk& chunk, Commit commit) {
-    commit.running_inverted = ~commit.running;
-    std::atomic_ref(chunk.header.commit).store(commit, std::memory_order_release);
+  // Puts a Commit together in a register: one that was built in memory would be slow to read back.
+  static void publish(Chunk& chunk, uint64_t length_and_checksum, uint64_t running) {
+    const uint64_t word = length_and_checksum | running << 16 | (running ^ 0xff) << 24;
+    std::atomic_ref(chunk.header.commit).store(std::bit_cast<Commit>(word), std::memory_order_release);
   }
 
   Chunk* chunk_ = nullptr;
-  Commit commit_;
+  size_t length_ = kChunkBytes;  // So that there is no room before the first chunk.
+  uint64_t committed_ = 0;
+  uint64_t running_ = 0;
   Checksum checksum_;
   EventCodec codec_;
 };

@@ -33,30 +33,34 @@ constexpr size_t kFieldCount = std::tuple_size_v<decltype(Record::fields)>;
 // Calls `use(record)` with the member of `records` that has this type number; false if there is none.
 template <class... Records, class Use>
 [[gnu::always_inline]] inline bool with_type(std::tuple<Records...>& records, unsigned type, Use&& use) {
-  return ((type == kTypeIn<Records, std::tuple<Records...>> && (use(std::get<Records>(records)), true)) || ...);
+  return ((type == kTypeIn<Records, std::tuple<Records...>> && (use(std::get<Records>(records)), true)) ||
+          ...);
 }
 
 // The most that any event takes, one of a later version included.
-constexpr size_t kMaxEventBytes = 1 + size_t{65} * kMaxVarintBytes;
+constexpr size_t kMaxEventBytes = 1 + size_t{66} * kMaxVarintBytes;
 
 // Holds what the next event is compared with. Each chunk starts with a fresh one.
 class EventCodec {
  public:
   template <class Record>
   [[gnu::always_inline]] uint8_t* write(uint8_t* out, const Record& record) {
-    *out++ = kTypeIn<Record, EventRecords>;
-    return write_fields(out, record, std::make_index_sequence<kFieldCount<Record>>());
+    constexpr size_t kFrequent = std::min(kFrequentFields, kFieldCount<Record>);
+    if (rare_fields_differ(record, std::make_index_sequence<kFieldCount<Record>>())) [[unlikely]]
+      return write_whole(out, record);
+    return write_fields(out, record, std::make_index_sequence<kFrequent>());
   }
 
   // Reads one event and returns its type. It stays in `records()` until the next one of that type.
   [[gnu::always_inline]] unsigned read(const uint8_t*& in, Ticks& when) {
     const unsigned type = *in++;
-    uint64_t mask = get_varint(in);
-    with_type(last_, type, [&]<class Record>(Record& record) __attribute__((always_inline)) {
-      read_fields(in, mask, record, std::make_index_sequence<kFieldCount<Record>>());
-      mask >>= kFieldCount<Record>;
-      when = instant(record);
-    });
+    uint64_t mask = (*in & 1) != 0 ? *in++ >> 1 : get_varint(in);
+    with_type(
+        last_, type, [&]<class Record>(Record & record) __attribute__((always_inline)) {
+          read_fields(in, mask, record, std::make_index_sequence<kFieldCount<Record>>());
+          mask >>= kFieldCount<Record>;
+          when = instant(record);
+        });
     for (; mask != 0; mask &= mask - 1) get_varint(in);
     return type;
   }
@@ -65,32 +69,38 @@ class EventCodec {
 
  private:
   // Fields past these rarely change, so they are passed over together.
-  static constexpr size_t kFrequentFields = 7;
+  static constexpr size_t kFrequentFields = 5;
 
-  template <Coding How>
-  uint64_t& running() {
-    return How == Coding::Moment ? moment_ : pointer_;
+  // Not zero if the field must be written.
+  template <size_t Index, class Record>
+  [[gnu::always_inline]] uint64_t difference(const Record& record) {
+    constexpr auto field = std::get<Index>(Record::fields);
+    if constexpr (field.kCoding == Coding::Plain || field.kCoding == Coding::Size) {
+      return static_cast<uint64_t>(record.*field.member) ^
+             static_cast<uint64_t>(std::get<Record>(last_).*field.member);
+    } else {
+      return 1;
+    }
   }
 
-  template <size_t Index, class Record>
-  [[gnu::always_inline]] uint64_t changed_bit(const Record& record) {
-    constexpr auto field = std::get<Index>(Record::fields);
-    if constexpr (field.kCoding == Coding::Moment || field.kCoding == Coding::Pointer) {
-      return uint64_t{record.*field.member != running<field.kCoding>()} << Index;
-    } else {
-      return uint64_t{record.*field.member != std::get<Record>(last_).*field.member} << Index;
-    }
+  template <class Record, size_t... Index>
+  [[gnu::always_inline]] bool rare_fields_differ(const Record& record,
+                                                 std::index_sequence<Index...> /*fields*/) {
+    return ((Index < kFrequentFields ? 0 : difference<Index>(record)) | ...) != 0;
+  }
+
+  template <class Record>
+  [[gnu::noinline]] uint8_t* write_whole(uint8_t* out, const Record& record) {
+    return write_fields(out, record, std::make_index_sequence<kFieldCount<Record>>());
   }
 
   template <class Record, size_t... Index>
   [[gnu::always_inline]] uint8_t* write_fields(uint8_t* out, const Record& record,
                                                std::index_sequence<Index...> /*fields*/) {
-    const uint64_t mask = (changed_bit<Index>(record) | ...);
+    const uint64_t mask = ((uint64_t{difference<Index>(record) != 0} << Index) | ...);
+    *out++ = kTypeIn<Record, EventRecords>;
     put_varint(out, mask);
-    ((Index < kFrequentFields && (mask >> Index & 1) != 0 ? write_field<Index>(out, record) : void()), ...);
-    if (mask >> kFrequentFields != 0) [[unlikely]] {
-      ((Index >= kFrequentFields && (mask >> Index & 1) != 0 ? write_field<Index>(out, record) : void()), ...);
-    }
+    (((mask >> Index & 1) != 0 ? write_field<Index>(out, record) : void()), ...);
     return out;
   }
 
@@ -102,13 +112,11 @@ class EventCodec {
       put_varint(out, zigzag(static_cast<int64_t>(value - std::exchange(moment_, value))));
     } else if constexpr (field.kCoding == Coding::Pointer) {
       const auto distance = static_cast<int64_t>(value - std::exchange(pointer_, value));
-      const bool scaled = distance % 256 == 0;
-      put_flagged(out, zigzag(scaled ? distance >> 8 : distance), scaled);
+      put_scaled(out, zigzag(distance), zigzag(distance >> 8), distance % 256 == 0);
     } else {
       std::get<Record>(last_).*field.member = record.*field.member;
       if constexpr (field.kCoding == Coding::Size) {
-        const bool scaled = value % 256 == 0;
-        put_flagged(out, scaled ? value >> 8 : value, scaled);
+        put_scaled(out, value, value >> 8, value % 256 == 0);
       } else {
         put_varint(out, value);
       }
@@ -137,13 +145,13 @@ class EventCodec {
     } else if constexpr (field.kCoding == Coding::Pointer) {
       static_assert(Index < kFrequentFields);
       if (present) {
-        const uint64_t distance = unzigzag(get_flagged(in, shift));
+        const uint64_t distance = unzigzag(get_scaled(in, shift));
         pointer_ += distance << shift;
       }
       member = pointer_;
     } else if constexpr (field.kCoding == Coding::Size) {
       if (present) {
-        const uint64_t value = get_flagged(in, shift);
+        const uint64_t value = get_scaled(in, shift);
         member = value << shift;
       }
     } else if (present) {

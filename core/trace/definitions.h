@@ -90,11 +90,12 @@ struct Device {
   std::string uuid;
   std::string name;
   uint64_t capacity = 0;
-  uint64_t page_bytes = 0;      // What the driver rounds plain allocations to; 0 if unknown.
+  uint64_t page_bytes = 0;       // What the driver rounds plain allocations to; 0 if unknown.
   uint64_t largest_request = 0;  // 0 if only the capacity limits one allocation.
 
-  static constexpr std::tuple fields{&Device::id,   &Device::vendor,   &Device::ordinal,    &Device::uuid,
-                                     &Device::name, &Device::capacity, &Device::page_bytes, &Device::largest_request};
+  static constexpr std::tuple fields{&Device::id,         &Device::vendor,         &Device::ordinal,
+                                     &Device::uuid,       &Device::name,           &Device::capacity,
+                                     &Device::page_bytes, &Device::largest_request};
 };
 
 // Something the library could not see.

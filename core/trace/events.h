@@ -40,18 +40,18 @@ struct Call {
 // Every call begins with the same fields; `subject` is the address or handle that it is about.
 template <class Member, class... More>
 constexpr auto call_fields(Member subject, More... more) {
-  return std::tuple{moment(&Call::start),   plain(&Call::duration), pointer(subject),
-                    size(&Call::bytes),     plain(&Call::stack),    plain(&Call::api),
-                    plain(&Call::stream),   plain(&Call::device),   plain(&Call::result),
-                    plain(&Call::outcome),  plain(&Call::enclosing), more...};
+  return std::tuple{moment(&Call::start),  noisy(&Call::duration),  pointer(subject),
+                    size(&Call::bytes),    plain(&Call::stack),     plain(&Call::api),
+                    plain(&Call::stream),  plain(&Call::device),    plain(&Call::result),
+                    plain(&Call::outcome), plain(&Call::enclosing), more...};
 }
 
 // What an Acquire's address is. Equal numbers in two spaces are unrelated.
 enum class Space : uint8_t {
   Address,
-  Tensor,       // A block inside a framework's segment.
-  Object,       // An array or an image.
-  Physical,     // Lives until its handle is released and its last mapping is gone.
+  Tensor,    // A block inside a framework's segment.
+  Object,    // An array or an image.
+  Physical,  // Lives until its handle is released and its last mapping is gone.
   Reservation,
   Registration,
 };
@@ -78,10 +78,10 @@ struct Acquire : Call {
   uint64_t height = 0;
   uint64_t depth = 0;
 
-  static constexpr auto fields =
-      call_fields(&Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
-                  plain(&Acquire::context), plain(&Acquire::pool), plain(&Acquire::share),
-                  plain(&Acquire::flags), plain(&Acquire::width), plain(&Acquire::height), plain(&Acquire::depth));
+  static constexpr auto fields = call_fields(
+      &Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
+      plain(&Acquire::context), plain(&Acquire::pool), plain(&Acquire::share), plain(&Acquire::flags),
+      plain(&Acquire::width), plain(&Acquire::height), plain(&Acquire::depth));
 };
 
 struct Release : Call {
@@ -163,10 +163,9 @@ struct FftPlan : Call {
   uint32_t element_bytes = 0;  // Of the input.
   StringId layout = 0;         // Strides and embeddings, where the program gave any.
 
-  static constexpr auto fields =
-      call_fields(&FftPlan::plan, plain(&FftPlan::id), plain(&FftPlan::nx), plain(&FftPlan::ny),
-                  plain(&FftPlan::nz), plain(&FftPlan::batch), plain(&FftPlan::type),
-                  plain(&FftPlan::element_bytes), plain(&FftPlan::layout));
+  static constexpr auto fields = call_fields(
+      &FftPlan::plan, plain(&FftPlan::id), plain(&FftPlan::nx), plain(&FftPlan::ny), plain(&FftPlan::nz),
+      plain(&FftPlan::batch), plain(&FftPlan::type), plain(&FftPlan::element_bytes), plain(&FftPlan::layout));
 };
 
 // The kinds of device memory that have no allocation call.
@@ -187,18 +186,18 @@ struct Reading {
   StringId label = 0;
   DeviceId device = 0;
   uint64_t context = 0;
-  uint64_t managed = 0;          // Managed pages on the device; part of `footprint`, and an estimate.
+  uint64_t managed = 0;           // Managed pages on the device; part of `footprint`, and an estimate.
   uint64_t local_per_thread = 0;  // Of the kernel named by `label`.
-  bool estimate = false;         // From a device-wide figure, which other processes disturb.
-  bool has_footprint = true;     // False if only `free` could be read.
+  bool estimate = false;          // From a device-wide figure, which other processes disturb.
+  bool has_footprint = true;      // False if only `free` could be read.
   bool has_free = true;
 
   static constexpr std::tuple fields{
-      moment(&Reading::time),   size(&Reading::footprint),          size(&Reading::free),
-      plain(&Reading::bracket), plain(&Reading::cost),              plain(&Reading::stack),
-      plain(&Reading::api),     plain(&Reading::label),             plain(&Reading::device),
-      plain(&Reading::context), size(&Reading::managed),            plain(&Reading::local_per_thread),
-      plain(&Reading::estimate), plain(&Reading::has_footprint),    plain(&Reading::has_free)};
+      moment(&Reading::time),    size(&Reading::footprint),      size(&Reading::free),
+      plain(&Reading::bracket),  plain(&Reading::cost),          plain(&Reading::stack),
+      plain(&Reading::api),      plain(&Reading::label),         plain(&Reading::device),
+      plain(&Reading::context),  size(&Reading::managed),        plain(&Reading::local_per_thread),
+      plain(&Reading::estimate), plain(&Reading::has_footprint), plain(&Reading::has_free)};
 };
 
 // What a device's pools, or its graphs, hold from the driver, used or not.
@@ -224,10 +223,11 @@ struct HostReading {
   uint64_t cgroup_limit = 0;
   uint64_t address_space_limit = 0;
 
-  static constexpr std::tuple fields{moment(&HostReading::time),        size(&HostReading::resident),
-                                     size(&HostReading::address_space), size(&HostReading::available),
-                                     size(&HostReading::cgroup_used),   size(&HostReading::total),
-                                     size(&HostReading::cgroup_limit),  size(&HostReading::address_space_limit)};
+  static constexpr std::tuple fields{
+      moment(&HostReading::time),        size(&HostReading::resident),
+      size(&HostReading::address_space), size(&HostReading::available),
+      size(&HostReading::cgroup_used),   size(&HostReading::total),
+      size(&HostReading::cgroup_limit),  size(&HostReading::address_space_limit)};
 };
 
 // Another process on the device, at the failure that follows on this thread.
@@ -237,8 +237,8 @@ struct Neighbour {
   uint32_t pid = 0;
   uint64_t bytes = 0;
 
-  static constexpr std::tuple fields{moment(&Neighbour::time), plain(&Neighbour::device), plain(&Neighbour::pid),
-                                     size(&Neighbour::bytes)};
+  static constexpr std::tuple fields{moment(&Neighbour::time), plain(&Neighbour::device),
+                                     plain(&Neighbour::pid), size(&Neighbour::bytes)};
 };
 
 // The start of a named range, or with no name its end.

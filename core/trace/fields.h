@@ -16,6 +16,7 @@ using DeviceId = uint32_t;
 
 enum class Coding {
   Plain,    // The value.
+  Noisy,    // The value, written even when it is unchanged: that costs less than guessing wrong.
   Size,     // The value, scaled where it divides evenly.
   Moment,   // The distance from the previous record's moment.
   Pointer,  // The distance from the previous record's pointer, scaled where it divides evenly.
@@ -29,6 +30,10 @@ struct Field {
 
 template <class Member>
 constexpr Field<Coding::Plain, Member> plain(Member member) {
+  return {member};
+}
+template <class Member>
+constexpr Field<Coding::Noisy, Member> noisy(Member member) {
   return {member};
 }
 template <class Member>

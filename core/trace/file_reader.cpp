@@ -34,9 +34,11 @@ FileReader::FileReader(std::filesystem::path path) {
   check_references();
   clock_ = Clock(definitions_.anchors);
 
-  if ((header_.flags & kLostEvents) != 0) problems_.insert("recording stopped early: the trace could not be written");
+  if ((header_.flags & kLostEvents) != 0)
+    problems_.insert("recording stopped early: the trace could not be written");
   if ((header_.flags & (kBuffered | kExited)) == kBuffered) {
-    problems_.insert("the file system refused shared mappings, so up to 64 KiB of each thread's last events are missing");
+    problems_.insert(
+        "the file system refused shared mappings, so up to 64 KiB of each thread's last events are missing");
   }
   for (const Gap& gap : definitions_.gaps) {
     if (gap.loses_events) problems_.insert(gap.text);
@@ -55,7 +57,8 @@ std::pair<Process, Anchor> FileReader::identify(const std::filesystem::path& pat
   reader.open(path);
   ChunkHeader first;
   reader.read_at(chunk_offset(0), &first, sizeof first);
-  if (first.lane == kDefinitionLane) reader.definition_chunks_.push_back({0, first.commit, first.lane, first.sequence});
+  if (first.lane == kDefinitionLane)
+    reader.definition_chunks_.push_back({0, first.commit, first.lane, first.sequence});
   reader.read_definitions();
   return {reader.definitions_.process, Clock(reader.definitions_.anchors).origin()};
 }
@@ -68,18 +71,21 @@ void FileReader::open(std::filesystem::path path) {
   const size_t bytes = read_at(0, &header_, sizeof header_);
   const std::string name = path_.string();
   if (bytes == 0) throw UserError(fmt::format("{} is empty", name));
-  if (header_.magic != kMagic || bytes < kMagic.size()) throw UserError(fmt::format("{} is not a vramtrace trace", name));
+  if (header_.magic != kMagic || bytes < kMagic.size())
+    throw UserError(fmt::format("{} is not a vramtrace trace", name));
   if (bytes < sizeof header_) throw UserError(fmt::format("{} was cut inside its header", name));
   if (header_.major > kMajorVersion) {
-    throw UserError(fmt::format("{} has format version {}.{}, newer than this vramtrace reads ({}.x): upgrade vramtrace",
-                                name, header_.major, header_.minor, kMajorVersion));
+    throw UserError(
+        fmt::format("{} has format version {}.{}, newer than this vramtrace reads ({}.x): upgrade vramtrace",
+                    name, header_.major, header_.minor, kMajorVersion));
   }
 }
 
 void FileReader::index_chunks() {
   ChunkHeader chunk;
   uint64_t index = 0;
-  for (; index < header_.chunks && read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk; ++index) {
+  for (; index < header_.chunks && read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk;
+       ++index) {
     if (chunk.lane == 0) note_damage();
     if (chunk.lane <= kDefinitionLane) {
       if (chunk.lane != 0) definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
@@ -95,14 +101,18 @@ void FileReader::index_chunks() {
 
   // In a growing file, the events just indexed may use definitions that were written meanwhile.
   for (; read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk && chunk.lane != 0; ++index) {
-    if (chunk.lane == kDefinitionLane) definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
+    if (chunk.lane == kDefinitionLane)
+      definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
   }
-  for (ChunkEntry& entry : definition_chunks_) read_at(chunk_offset(entry.index), &entry.commit, sizeof entry.commit);
+  for (ChunkEntry& entry : definition_chunks_)
+    read_at(chunk_offset(entry.index), &entry.commit, sizeof entry.commit);
   FileHeader current;
   read_at(0, &current, sizeof current);
   if (index > current.chunks + 1) note_damage();
 
-  const auto by_place = [](const ChunkEntry& chunk_entry) { return std::pair(chunk_entry.lane, chunk_entry.sequence); };
+  const auto by_place = [](const ChunkEntry& chunk_entry) {
+    return std::pair(chunk_entry.lane, chunk_entry.sequence);
+  };
   std::ranges::sort(event_chunks_, {}, by_place);
   std::ranges::sort(definition_chunks_, {}, by_place);
 }
@@ -113,7 +123,9 @@ void FileReader::note_running(const ChunkHeader& header) {
   for (size_t depth = 0; depth < count; ++depth) {
     const RunningCall& call = header.running[depth];
     // A kill between two chunks leaves the call in both.
-    const auto same = [&](const RunningCall& other) { return other.start == call.start && other.api == call.api; };
+    const auto same = [&](const RunningCall& other) {
+      return other.start == call.start && other.api == call.api;
+    };
     if (running_.empty() || !same(running_.back())) running_.push_back(call);
   }
 }
@@ -126,7 +138,8 @@ size_t FileReader::load(const ChunkEntry& chunk, Payload& payload) {
     problems_.insert(kCut);
     return present;
   }
-  if (Checksum(chunk.lane, chunk.sequence).extend(payload.data(), length) == chunk.commit.checksum) return length;
+  if (Checksum(chunk.lane, chunk.sequence).extend(payload.data(), length) == chunk.commit.checksum)
+    return length;
   note_damage();
   return 0;
 }
@@ -138,14 +151,22 @@ void FileReader::read_definitions() {
   uint32_t expected_sequence = 0;
   const auto store = [&]<class Record>(Record record) {
     bool placed = true;
-    if constexpr (std::is_same_v<Record, Process>) definitions_.process = std::move(record);
-    else if constexpr (std::is_same_v<Record, Setting>) definitions_.settings.push_back(std::move(record));
-    else if constexpr (std::is_same_v<Record, Anchor>) definitions_.anchors.push_back(record);
-    else if constexpr (std::is_same_v<Record, Gap>) definitions_.gaps.push_back(std::move(record));
-    else if constexpr (std::is_same_v<Record, String>) placed = place(definitions_.strings, std::move(record), allowed_skip);
-    else if constexpr (std::is_same_v<Record, Module>) placed = place(definitions_.modules, std::move(record), allowed_skip);
-    else if constexpr (std::is_same_v<Record, StackNode>) placed = place(definitions_.stacks, record, allowed_skip);
-    else placed = record.id <= kMaxDevices && place(definitions_.devices, std::move(record), allowed_skip);
+    if constexpr (std::is_same_v<Record, Process>)
+      definitions_.process = std::move(record);
+    else if constexpr (std::is_same_v<Record, Setting>)
+      definitions_.settings.push_back(std::move(record));
+    else if constexpr (std::is_same_v<Record, Anchor>)
+      definitions_.anchors.push_back(record);
+    else if constexpr (std::is_same_v<Record, Gap>)
+      definitions_.gaps.push_back(std::move(record));
+    else if constexpr (std::is_same_v<Record, String>)
+      placed = place(definitions_.strings, std::move(record), allowed_skip);
+    else if constexpr (std::is_same_v<Record, Module>)
+      placed = place(definitions_.modules, std::move(record), allowed_skip);
+    else if constexpr (std::is_same_v<Record, StackNode>)
+      placed = place(definitions_.stacks, record, allowed_skip);
+    else
+      placed = record.id <= kMaxDevices && place(definitions_.devices, std::move(record), allowed_skip);
     if (!placed) note_damage();
   };
 

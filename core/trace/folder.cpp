@@ -26,7 +26,8 @@ struct Candidate {
 std::optional<Launch> load_launch(const fs::path& path) {
   try {
     const auto json = nlohmann::json::parse(std::ifstream(path));
-    Launch launch{json.at("run"), json.at("host"), json.at("pid"), json.at("started_ns"), json.at("ended_ns")};
+    Launch launch{json.at("run"), json.at("host"), json.at("pid"), json.at("started_ns"),
+                  json.at("ended_ns")};
     if (json.contains("exit_code")) launch.exit_code = json["exit_code"].get<int>();
     if (json.contains("signal")) launch.signal = json["signal"].get<int>();
     return launch;
@@ -56,10 +57,15 @@ std::string run_in_name(const fs::path& file) {
 }  // namespace
 
 void save_launch(const fs::path& folder, const Launch& launch) {
-  nlohmann::json json{{"run", launch.run}, {"host", launch.host}, {"pid", launch.pid}, {"started_ns", launch.started_ns}, {"ended_ns", launch.ended_ns}};
+  nlohmann::json json{{"run", launch.run},
+                      {"host", launch.host},
+                      {"pid", launch.pid},
+                      {"started_ns", launch.started_ns},
+                      {"ended_ns", launch.ended_ns}};
   if (launch.exit_code) json["exit_code"] = *launch.exit_code;
   if (launch.signal) json["signal"] = *launch.signal;
-  const fs::path path = folder / fmt::format("{}.{}@{}.run", safe_in_file_name(launch.host), launch.pid, launch.run);
+  const fs::path path =
+      folder / fmt::format("{}.{}@{}.run", safe_in_file_name(launch.host), launch.pid, launch.run);
   std::ofstream file(path);
   file << json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n' << std::flush;
   if (!file) throw UserError(fmt::format("cannot write {}", path.string()));
@@ -70,7 +76,8 @@ Run find_run(const fs::path& trace, const std::string& name) {
   const fs::file_status status = fs::status(trace, error);
   if (error) throw UserError(fmt::format("cannot read {}: {}", trace.string(), error.message()));
   const bool whole_folder = fs::is_directory(status);
-  if (!whole_folder && !fs::is_regular_file(status)) throw UserError(trace.string() + " is not a vramtrace trace");
+  if (!whole_folder && !fs::is_regular_file(status))
+    throw UserError(trace.string() + " is not a vramtrace trace");
 
   std::map<std::string, Candidate> runs;
   std::vector<std::pair<std::string, std::string>> unreadable;
@@ -97,11 +104,13 @@ Run find_run(const fs::path& trace, const std::string& name) {
   std::vector<std::string> names;
   names.reserve(runs.size());
   for (const auto& entry : runs) names.push_back(entry.first);
-  std::ranges::stable_sort(names, std::greater{}, [&](const std::string& run) { return runs[run].started_ns; });
+  std::ranges::stable_sort(names, std::greater{},
+                           [&](const std::string& run) { return runs[run].started_ns; });
   Run found;
   found.name = name.empty() ? names.front() : name;
   if (std::erase(names, found.name) == 0) {
-    throw UserError(fmt::format("{} has no run named {}; its newest is {}", trace.string(), name, names.front()));
+    throw UserError(
+        fmt::format("{} has no run named {}; its newest is {}", trace.string(), name, names.front()));
   }
   found.other_runs = names;
   Candidate& chosen = runs[found.name];

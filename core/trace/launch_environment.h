@@ -28,7 +28,8 @@ inline std::string first_set(std::initializer_list<const char*> variables) {
 inline std::string safe_in_file_name(std::string text) {
   constexpr size_t kLongest = 64;
   if (text.size() > kLongest) text.erase(0, text.size() - kLongest);
-  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
   return text;
 }
 
@@ -45,12 +46,14 @@ inline std::string rank_in_job() {
 
 // The same in every rank that one launcher started. Empty outside such a launch.
 inline std::string job_name() {
-  if (std::string job = first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID"}); !job.empty()) return job;
+  if (std::string job = first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID"}); !job.empty())
+    return job;
   // A step of one task is often a shell, and what is run from it makes separate runs.
   const std::string tasks = first_set({"SLURM_STEP_NUM_TASKS"});
   if (!tasks.empty() && tasks != "1") return first_set({"SLURM_JOB_ID"}) + "." + first_set({"SLURM_STEP_ID"});
   // These launchers name no job, but they are the parent of each rank on their host.
-  if (!first_set({"PMI_RANK", "TORCHELASTIC_RUN_ID"}).empty()) return fmt::format("{}-{}", host_name(), getppid());
+  if (!first_set({"PMI_RANK", "TORCHELASTIC_RUN_ID"}).empty())
+    return fmt::format("{}-{}", host_name(), getppid());
   return {};
 }
 

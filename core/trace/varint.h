@@ -1,43 +1,69 @@
-// Numbers in seven-bit groups, lowest first. Callers leave room after the cursor, so nothing checks bounds.
+// Numbers of one to nine bytes. The first byte's trailing zero bits count the bytes that follow, and the bits
+// above them are the number; a first byte of zero is followed by all 64 bits. Lengths vary at random, and
+// this form needs no branch to find them.
+//
+// Callers leave room after the cursor, so nothing checks bounds. Writing may put zeros past the number.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 
 namespace vramtrace::trace {
 
-constexpr int kMaxVarintBytes = 10;
+constexpr int kMaxVarintBytes = 9;
 
-inline void put_varint(uint8_t*& out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) *out++ = static_cast<uint8_t>(value | 0x80);
-  *out++ = static_cast<uint8_t>(value);
+inline void put_long(uint8_t*& out, uint64_t value) {
+  *out = 0;
+  std::memcpy(out + 1, &value, sizeof value);
+  out += kMaxVarintBytes;
 }
 
-inline uint64_t get_varint(const uint8_t*& in) {
-  uint64_t byte = *in++;
-  uint64_t value = byte & 0x7f;
-  for (int shift = 7; byte >= 0x80 && shift < 64; shift += 7) {
-    byte = *in++;
-    value |= (byte & 0x7f) << shift;
+[[gnu::always_inline]] inline void put_varint(uint8_t*& out, uint64_t value) {
+  if (value >> 56 != 0) [[unlikely]]
+    return put_long(out, value);
+  const unsigned further_bytes =
+      static_cast<unsigned>(std::bit_width(value | 1) - 1) * 37 >> 8;  // Divides by 7.
+  const uint64_t word = (value * 2 + 1) << further_bytes;
+  std::memcpy(out, &word, sizeof word);
+  out += further_bytes + 1;
+}
+
+[[gnu::always_inline]] inline uint64_t get_varint(const uint8_t*& in) {
+  uint64_t word = 0;
+  if (*in == 0) [[unlikely]] {
+    std::memcpy(&word, in + 1, sizeof word);
+    in += kMaxVarintBytes;
+    return word;
   }
-  return value;
+  std::memcpy(&word, in, sizeof word);
+  const int bytes = __builtin_ctzll(word) + 1;
+  in += bytes;
+  return word << (64 - 8 * bytes) >> (64 - 7 * bytes);
 }
 
-// A varint of 65 bits: the lowest says whether the number in the others was divided by 256.
-inline void put_flagged(uint8_t*& out, uint64_t value, bool scaled) {
-  const uint64_t high = value >> 6;
-  *out++ = static_cast<uint8_t>((high != 0 ? 0x80 : 0) | (value & 0x3f) << 1 | (scaled ? 1 : 0));
-  if (high != 0) put_varint(out, high);
+// Sizes and distances are mostly multiples of 256. The lowest bit of a short form says that `quotient`, the
+// number divided by 256, stands for it.
+[[gnu::always_inline]] inline void put_scaled(uint8_t*& out, uint64_t value, uint64_t quotient,
+                                              bool divides) {
+  if (value >> 55 != 0) [[unlikely]]
+    return put_long(out, value);
+  put_varint(out, divides ? quotient * 2 + 1 : value * 2);
 }
 
-inline uint64_t get_flagged(const uint8_t*& in, int& shift) {
-  const uint64_t first = *in++;
-  shift = static_cast<int>(first & 1) * 8;
-  const uint64_t low = (first >> 1) & 0x3f;
-  return first < 0x80 ? low : low | get_varint(in) << 6;
+[[gnu::always_inline]] inline uint64_t get_scaled(const uint8_t*& in, int& shift) {
+  shift = 0;
+  if (*in == 0) [[unlikely]]
+    return get_varint(in);
+  const uint64_t flagged = get_varint(in);
+  shift = static_cast<int>(flagged & 1) * 8;
+  return flagged >> 1;
 }
 
 // Small distances, in either direction, become small numbers.
-inline uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63); }
+inline uint64_t zigzag(int64_t value) {
+  return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
+}
 inline uint64_t unzigzag(uint64_t value) { return value >> 1 ^ (0 - (value & 1)); }
 
 }  // namespace vramtrace::trace

@@ -34,7 +34,8 @@ std::string read_file(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return text;
   std::array<char, 2048> block{};
-  for (ssize_t bytes = 0; (bytes = read(descriptor, block.data(), block.size())) > 0;) text.append(block.data(), bytes);
+  for (ssize_t bytes = 0; (bytes = read(descriptor, block.data(), block.size())) > 0;)
+    text.append(block.data(), bytes);
   close(descriptor);
   return text;
 }
@@ -43,7 +44,8 @@ bool is_readable(const void* address) {
   // The kernel reads the mask before it rejects the operation, so nothing changes.
   constexpr int kNoSuchOperation = -1;
   return address != nullptr &&
-         (syscall(SYS_rt_sigprocmask, kNoSuchOperation, address, nullptr, sizeof(uint64_t)) == 0 || errno != EFAULT);
+         (syscall(SYS_rt_sigprocmask, kNoSuchOperation, address, nullptr, sizeof(uint64_t)) == 0 ||
+          errno != EFAULT);
 }
 
 }  // namespace vramtrace::interpose

@@ -10,13 +10,15 @@ using trace::Action;
 static_assert(CU_MEM_ADVISE_SET_READ_MOSTLY == static_cast<int>(trace::Advice::SetReadMostly) &&
               CU_MEM_ADVISE_UNSET_ACCESSED_BY == static_cast<int>(trace::Advice::UnsetAccessedBy));
 
-constexpr auto advise = [](HookCall& call, CUdeviceptr address, size_t bytes, CUmem_advise advice, auto place) {
+constexpr auto advise = [](HookCall& call, CUdeviceptr address, size_t bytes, CUmem_advise advice,
+                           auto place) {
   trace::Operation record = operation(Action::Advise, address, advice, id_of(device_in(place)));
   record.bytes = bytes;
   return record_plain(call, record);
 };
 
-constexpr auto prefetch = [](HookCall& call, CUdeviceptr address, size_t bytes, auto place, auto... flags_and_stream) {
+constexpr auto prefetch = [](HookCall& call, CUdeviceptr address, size_t bytes, auto place,
+                             auto... flags_and_stream) {
   trace::Operation record = operation(Action::Prefetch, address, 0, id_of(device_in(place)));
   record.bytes = bytes;
   record.stream = number(std::get<CUstream>(std::tuple(flags_and_stream...)));
@@ -25,7 +27,8 @@ constexpr auto prefetch = [](HookCall& call, CUdeviceptr address, size_t bytes, 
 
 // One record stands for the batch: its first range and place, and the sum of its sizes.
 int prefetch_batch(HookCall& call, CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* places,
-                   size_t* /*first_for_place*/, size_t /*place_count*/, unsigned long long /*flags*/, CUstream stream) {
+                   size_t* /*first_for_place*/, size_t /*place_count*/, unsigned long long /*flags*/,
+                   CUstream stream) {
   trace::Operation record = operation(Action::Prefetch, 0, count);
   record.stream = number(stream);
   record.device = id_of(current_device());

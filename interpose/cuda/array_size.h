@@ -48,7 +48,8 @@ inline uint64_t element_bits(CUarray_format format, uint64_t channels) {
 
 template <class Descriptor>
 ArrayShape shape_of(const Descriptor& descriptor) {
-  ArrayShape shape{descriptor.Width, descriptor.Height, 0, element_bits(descriptor.Format, descriptor.NumChannels)};
+  ArrayShape shape{descriptor.Width, descriptor.Height, 0,
+                   element_bits(descriptor.Format, descriptor.NumChannels)};
   if constexpr (requires { descriptor.Depth; }) {
     shape.depth = descriptor.Depth;
     shape.flags = descriptor.Flags;
@@ -62,7 +63,8 @@ inline uint64_t array_bytes(const ArrayShape& shape, unsigned levels = 1) {
   uint64_t bytes = 0;
   for (unsigned level = 0; level < std::clamp(levels, 1U, 63U) && longest >> level != 0; ++level) {
     uint64_t bits = shape.element_bits;
-    for (const uint64_t extent : {shape.width >> level, shape.height >> level, layered ? shape.depth : shape.depth >> level}) {
+    for (const uint64_t extent :
+         {shape.width >> level, shape.height >> level, layered ? shape.depth : shape.depth >> level}) {
       bits = saturating_product(bits, std::max<uint64_t>(extent, 1));
     }
     bytes += bits / 8;

@@ -9,7 +9,8 @@ using trace::Action;
 using trace::Cost;
 
 template <Action What, Cost Row>
-constexpr auto always_measured = [](HookCall& call, auto... /*arguments*/) { return measure(call, What, Row); };
+constexpr auto always_measured =
+    [](HookCall& call, auto... /*arguments*/) { return measure(call, What, Row); };
 
 constexpr auto load = always_measured<Action::LoadCode, Cost::Code>;
 constexpr auto change_streams = always_measured<Action::Other, Cost::Streams>;
@@ -44,7 +45,8 @@ constexpr auto change_graphs = [](HookCall& call, auto... /*arguments*/) {
 
 int trim_graphs(HookCall& call, CUdevice ordinal) {
   trace::Operation record = operation(Action::Other);
-  return measure(call, record, device_at(ordinal), Cost::Graphs, [](trace::Reading& /*charge*/) { ++code_epoch; });
+  return measure(call, record, device_at(ordinal), Cost::Graphs,
+                 [](trace::Reading& /*charge*/) { ++code_epoch; });
 }
 
 int destroy_graph(HookCall& call, CUgraphExec /*graph*/) {

@@ -38,7 +38,8 @@ int create_context(HookCall& call, CUcontext* context, CUdevice ordinal, unsigne
 // In every version, the last two parameters are the flags and the device.
 constexpr auto create_explicit = [](HookCall& call, CUcontext* context, auto... rest) {
   const std::tuple parameters(rest...);
-  return create_context(call, context, std::get<sizeof...(rest) - 1>(parameters), std::get<sizeof...(rest) - 2>(parameters));
+  return create_context(call, context, std::get<sizeof...(rest) - 1>(parameters),
+                        std::get<sizeof...(rest) - 2>(parameters));
 };
 
 bool primary_is_active(CUdevice ordinal) {
@@ -65,17 +66,17 @@ int leave_context(HookCall& call, CUcontext context, Device* device, IsGone&& is
   trace::Operation record = operation(Action::Other, number(context));
   record.device = id_of(device);
   read_if_affordable(call.lane, device);
-  if (device != nullptr) forget_pools(*device);
+  if (device != nullptr) pause_pool_readings(*device);
   begin_change();
-  const int result = call.record(record, Stack::Always, [&] {
+  return call.record(record, Stack::Always, [&] {
     if (!record.failed() && context != nullptr && is_gone()) {
       record.action = Action::DestroyContext;
       remove_context(context);
       ++code_epoch;
     }
+    if (device != nullptr) resume_pool_readings(*device);
     end_change();
   });
-  return result;
 }
 
 int destroy_explicit(HookCall& call, CUcontext context) {
@@ -83,7 +84,8 @@ int destroy_explicit(HookCall& call, CUcontext context) {
 }
 
 int detach_explicit(HookCall& call, CUcontext context) {
-  return leave_context(call, context, device_of_context(context), [context] { return current_context() != context; });
+  return leave_context(call, context, device_of_context(context),
+                       [context] { return current_context() != context; });
 }
 
 int release_primary(HookCall& call, CUdevice ordinal) {
@@ -94,7 +96,8 @@ int release_primary(HookCall& call, CUdevice ordinal) {
 
 int reset_primary(HookCall& call, CUdevice ordinal) {
   Device* const device = device_at(ordinal);
-  return leave_context(call, device != nullptr ? device->primary.exchange(nullptr) : nullptr, device, [] { return true; });
+  return leave_context(call, device != nullptr ? device->primary.exchange(nullptr) : nullptr, device,
+                       [] { return true; });
 }
 
 int set_limit(HookCall& call, CUlimit limit, size_t value) {

@@ -23,7 +23,8 @@ std::string uuid_of(CUdevice ordinal) {
   if (!ask::cuDeviceGetUuid_v2(&uuid, ordinal)) return {};
   const auto* bytes = reinterpret_cast<const uint8_t*>(uuid.bytes);
   const auto part = [bytes](int from, int to) { return fmt::join(bytes + from, bytes + to, ""); };
-  return fmt::format("{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 6), part(6, 8), part(8, 10), part(10, 16));
+  return fmt::format("{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 6), part(6, 8), part(8, 10),
+                     part(10, 16));
 }
 
 void describe(Device& device, CUdevice ordinal) {
@@ -60,18 +61,13 @@ Device* device_at(CUdevice ordinal) noexcept {
   return device.id != 0 ? &device : nullptr;
 }
 
-Device* current_device() {
-  if (Device* const only = per_process<Devices>().only) return only;
+Device* device_among_several(CUstream stream) {
+  CUcontext context = nullptr;
+  const bool foreign =
+      stream != nullptr && ask::cuStreamGetCtx(stream, &context) && context != current_context();
+  if (Device* const device = foreign ? device_of_context(context) : nullptr) return device;
   CUdevice ordinal = 0;
   return ask::cuCtxGetDevice(&ordinal) ? device_at(ordinal) : nullptr;
-}
-
-Device* device_of_stream(CUstream stream) {
-  if (Device* const only = per_process<Devices>().only) return only;
-  CUcontext context = nullptr;
-  const bool foreign = stream != nullptr && ask::cuStreamGetCtx(stream, &context) && context != current_context();
-  Device* const device = foreign ? device_of_context(context) : nullptr;
-  return device != nullptr ? device : current_device();
 }
 
 void add_context(CUcontext context, Device& device) noexcept {

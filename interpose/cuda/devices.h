@@ -17,6 +17,7 @@ struct Device {
   uint64_t capacity = 0;
   std::atomic<CUcontext> primary{nullptr};
   std::atomic<int> contexts{0};
+  std::atomic<bool> knows_current_pool{false};
 };
 
 constexpr size_t kMaxDevices = 64;
@@ -28,8 +29,13 @@ struct Devices {
 
 // Null for an ordinal that the driver does not know, and for a thread with no context.
 Device* device_at(CUdevice ordinal) noexcept;
-Device* current_device();
-Device* device_of_stream(CUstream stream);
+Device* device_among_several(CUstream stream);
+
+inline Device* device_of_stream(CUstream stream) {
+  Device* const only = per_process<Devices>().only;
+  return only != nullptr ? only : device_among_several(stream);
+}
+inline Device* current_device() { return device_of_stream(nullptr); }
 
 inline trace::DeviceId id_of(const Device* device) { return device != nullptr ? device->id.load() : 0; }
 

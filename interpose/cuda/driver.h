@@ -11,12 +11,15 @@ namespace vramtrace::interpose::cuda {
 
 bool is_in_use();
 
-inline constexpr Api kCuda{
-    .library = "libcuda.so",
-    .bit = 1,
-    .not_initialised = CUDA_ERROR_NOT_INITIALIZED,
-    .outcome = [](int result) { return result == CUDA_ERROR_OUT_OF_MEMORY ? trace::Outcome::OutOfMemory : trace::Outcome::Error; },
-    .is_in_use = is_in_use};
+inline constexpr Api kCuda{.library = "libcuda.so",
+                           .bit = 1,
+                           .not_initialised = CUDA_ERROR_NOT_INITIALIZED,
+                           .outcome =
+                               [](int result) {
+                                 return result == CUDA_ERROR_OUT_OF_MEMORY ? trace::Outcome::OutOfMemory
+                                                                           : trace::Outcome::Error;
+                               },
+                           .is_in_use = is_in_use};
 
 namespace ask {
 VRAMTRACE_QUERY(kCuda, cuCtxGetCurrent);

@@ -14,38 +14,49 @@
 namespace vramtrace::interpose::cuda {
 namespace {
 
-constexpr double kPeriodSeconds = 0.1;
+constexpr double kShortestPeriodSeconds = 0.1;
+constexpr double kLongestPeriodSeconds = 10;
+constexpr Ticks kPeriodsPerReading = 5000;
 constexpr double kLongestWaitForQuietSeconds = 0.02;
 constexpr double kLongestPauseForReaderSeconds = 0.0005;
 constexpr uint32_t kFailuresAlwaysExamined = 64;
 // A first reading above this includes other processes, and cannot be charged to a context.
 constexpr uint64_t kLargestPlausibleContext = uint64_t{1280} << 20;
 
+// An allowance to begin with, and then a share of the run's time.
 class Budget {
  public:
   Budget(double allowance_seconds, double share) : allowance_seconds_(allowance_seconds), share_(share) {}
 
   template <class Work>
-  bool spend(Work&& work) {
-    const Ticks start = ticks();
-    const auto earned = static_cast<Ticks>(static_cast<double>(start - std::min(start, began_)) * share_);
-    if (spent_ > recorder().ticks_in(allowance_seconds_) + earned) return false;
-    spend_regardless(work);
-    return true;
+  void spend(Work&& work) {
+    const Ticks now = ticks();
+    const Ticks earned = recorder().ticks_in(allowance_seconds_) +
+                         static_cast<Ticks>(static_cast<double>(now - std::min(now, began_)) * share_);
+    if (working_ <= earned && waiting_ <= earned * kWaitingAllowed) spend_regardless(work);
   }
 
   template <class Work>
   void spend_regardless(Work&& work) {
     const Ticks start = ticks();
     contain(work);
-    spent_ += std::max(ticks(), start) - start;
+    const Ticks spent = std::max(ticks(), start) - start;
+    const Ticks worked = std::min(spent, recorder().ticks_in(kLongestWorkSeconds));
+    working_ += worked;
+    waiting_ += spent - worked;
   }
 
  private:
+  // A longer reading was waiting for the driver's lock, as the program's own next call would have. That is
+  // common while many processes start, which is just when readings matter, so it has a looser bound.
+  static constexpr double kLongestWorkSeconds = 100e-6;
+  static constexpr Ticks kWaitingAllowed = 10;
+
   double allowance_seconds_;
   double share_;
   Ticks began_ = ticks();
-  std::atomic<Ticks> spent_{0};
+  std::atomic<Ticks> working_{0};
+  std::atomic<Ticks> waiting_{0};
 };
 
 struct DeviceBaseline {
@@ -56,8 +67,8 @@ struct DeviceBaseline {
 };
 
 struct State {
-  Budget brackets{0.25, 0.005};
-  Budget extras{0.02, 0.002};
+  Budget brackets{0.5, 0.002};
+  Budget extras{0.02, 0.001};
   std::atomic<uint64_t> changes_begun{0};
   std::atomic<uint64_t> changes_ended{0};
   std::atomic<int> readers_waiting{0};
@@ -95,7 +106,8 @@ void measure(Device& device, trace::Reading& reading) {
 
   if (own && !baseline.pid_is_anothers) {
     // NVML lists managed pages under no process.
-    if (!has_managed_ranges()) baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
+    if (!has_managed_ranges())
+      baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
     reading.managed = free ? std::min(off_host, less(baseline.free_plus_listed, *free + listed)) : 0;
     reading.footprint = *own + reading.managed;
   } else if (device.contexts != 0) {
@@ -104,7 +116,8 @@ void measure(Device& device, trace::Reading& reading) {
     reading.has_footprint = free.has_value();
     reading.managed = off_host;
     reading.footprint = less(has_baseline ? baseline.free_without_us.load() : device.capacity, reading.free);
-    if (!has_baseline && reading.cost == trace::Cost::Context && reading.footprint > kLargestPlausibleContext) {
+    if (!has_baseline && reading.cost == trace::Cost::Context &&
+        reading.footprint > kLargestPlausibleContext) {
       baseline.free_without_us = reading.free;
       reading.footprint = 0;
     }
@@ -148,7 +161,8 @@ void record_neighbours(Lane& lane, const Device& device) {
   const auto self = static_cast<uint32_t>(getpid());
   // Where this process cannot be told from the others, none of them can be named.
   if (per_process<State>().baselines[device.ordinal].pid_is_anothers) return;
-  if (device.contexts != 0 && std::ranges::find(processes, self, &nvml::ProcessUse::pid) == processes.end()) return;
+  if (device.contexts != 0 && std::ranges::find(processes, self, &nvml::ProcessUse::pid) == processes.end())
+    return;
   for (const nvml::ProcessUse& process : processes) {
     if (process.pid != self) lane.append(trace::Neighbour{ticks(), device.id, process.pid, process.bytes});
   }
@@ -177,7 +191,8 @@ void end_change() { ++per_process<State>().changes_ended; }
 bool open_bracket(Lane& lane, Device* device) noexcept {
   bool opened = false;
   if (device == nullptr) return opened;
-  per_process<State>().brackets.spend([&] { opened = read(lane, *device, {.bracket = trace::Bracket::Opens}, true); });
+  per_process<State>().brackets.spend(
+      [&] { opened = read(lane, *device, {.bracket = trace::Bracket::Opens}, true); });
   return opened;
 }
 
@@ -204,8 +219,13 @@ void record_failure_evidence(Lane& lane, Device* device) noexcept {
 }
 
 void read_every_device(Lane& lane) noexcept {
-  next_periodic_reading = ticks() + recorder().ticks_in(kPeriodSeconds);
+  const Ticks start = ticks();
+  const Ticks period = recorder().ticks_in(kShortestPeriodSeconds);
+  next_periodic_reading = start + period;
   for_each_device_in_use([&lane](Device& device) { read_if_affordable(lane, &device); });
+  // NVML takes longer for each process on the device.
+  next_periodic_reading = start + std::clamp((ticks() - start) * kPeriodsPerReading, period,
+                                             recorder().ticks_in(kLongestPeriodSeconds));
 }
 
 void read_at_exit() {

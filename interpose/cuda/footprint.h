@@ -26,7 +26,8 @@ void read_every_device(Lane& lane) noexcept;
 inline constinit std::atomic<Ticks> next_periodic_reading{0};
 
 inline void read_if_due(Lane& lane, Ticks now) {
-  if (now >= next_periodic_reading.load(std::memory_order_relaxed)) [[unlikely]] read_every_device(lane);
+  if (now >= next_periodic_reading.load(std::memory_order_relaxed)) [[unlikely]]
+    read_every_device(lane);
 }
 
 void read_at_exit();

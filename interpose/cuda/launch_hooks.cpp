@@ -18,7 +18,9 @@ void describe_kernel(trace::Operation& record, CUfunction function, const Device
   int local_bytes = 0;
   without_disturbing_captures([&] {
     auto* const kernel = reinterpret_cast<CUkernel>(function);
-    if (ask::cuFuncGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function) && ask::cuFuncGetName(&name, function)) return;
+    if (ask::cuFuncGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function) &&
+        ask::cuFuncGetName(&name, function))
+      return;
     if (device == nullptr || !ask::cuKernelGetName(&name, kernel)) return;
     ask::cuKernelGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel, device->ordinal);
   });
@@ -48,7 +50,8 @@ constexpr auto launch = [](HookCall& call, CUfunction function, auto... /*config
       [&] { record_late_failure(call, operation(Action::Launch, number(function))); });
 };
 
-int launch_with_config(HookCall& call, const CUlaunchConfig* /*config*/, CUfunction function, void** /*parameters*/, void** /*extra*/) {
+int launch_with_config(HookCall& call, const CUlaunchConfig* /*config*/, CUfunction function,
+                       void** /*parameters*/, void** /*extra*/) {
   return launch(call, function);
 }
 
@@ -64,7 +67,8 @@ constexpr auto wait = [](HookCall& call, auto... /*what_for*/) {
   const int result = call.forward();
   Device* const device = result == CUDA_SUCCESS ? current_device() : nullptr;
   if (device == nullptr) return result;
-  const bool had_launched = kernels_may_be_running.load(std::memory_order_relaxed) && kernels_may_be_running.exchange(false);
+  const bool had_launched =
+      kernels_may_be_running.load(std::memory_order_relaxed) && kernels_may_be_running.exchange(false);
   record_reserves(call.lane, *device);
   if (had_launched && has_managed_ranges()) read_if_affordable(call.lane, device);
   read_if_due(call.lane, ticks());

@@ -37,12 +37,14 @@ inline int measure(HookCall& call, trace::Action action, trace::Cost cost) {
 
 // Only a handle's first use in a context loads code or takes memory, so later ones are just forwarded.
 template <class FirstUse, class LaterFailure>
-[[gnu::always_inline]] inline int on_first_use(HookCall& call, uint64_t handle, FirstUse&& first_use, LaterFailure&& later_failure) {
+[[gnu::always_inline]] inline int on_first_use(HookCall& call, uint64_t handle, FirstUse&& first_use,
+                                               LaterFailure&& later_failure) {
   const uint64_t key = mix(handle ^ number(&call.hook) << 16,
                            number(current_context()) + code_epoch.load(std::memory_order_relaxed));
   if (call.lane.has_seen(key)) [[likely]] {
     const int result = call.forward();
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]] later_failure();
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]]
+      later_failure();
     return result;
   }
   const int result = first_use();

@@ -14,9 +14,10 @@ constexpr auto allocate = [](HookCall& call, auto* address, uint64_t bytes, auto
   return acquire_in_context(call, request(Space::Address, Kind, bytes, flags...), address);
 };
 
-constexpr auto allocate_pitched = [](HookCall& call, auto* address, auto* pitch, uint64_t width, uint64_t height,
-                                     unsigned element_bytes) {
-  trace::Acquire record = request(Space::Address, Memory::Device, saturating_product(width, height), element_bytes);
+constexpr auto allocate_pitched = [](HookCall& call, auto* address, auto* pitch, uint64_t width,
+                                     uint64_t height, unsigned element_bytes) {
+  trace::Acquire record =
+      request(Space::Address, Memory::Device, saturating_product(width, height), element_bytes);
   record.context = number(current_context());
   record.width = width;
   record.height = height;
@@ -46,8 +47,8 @@ int register_host_memory(HookCall& call, void* address, size_t bytes, unsigned f
 constexpr auto create_array = [](HookCall& call, auto* array, const auto* descriptor, auto... levels) {
   const ArrayShape shape = descriptor != nullptr ? shape_of(*descriptor) : ArrayShape{};
   const bool backed = (shape.flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) == 0;
-  trace::Acquire record =
-      request(Space::Object, backed ? Memory::Device : Memory::Reserved, array_bytes(shape, levels...), shape.flags);
+  trace::Acquire record = request(Space::Object, backed ? Memory::Device : Memory::Reserved,
+                                  array_bytes(shape, levels...), shape.flags);
   record.width = shape.width;
   record.height = shape.height;
   record.depth = shape.depth;

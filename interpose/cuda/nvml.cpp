@@ -27,7 +27,8 @@ nvmlDevice_t handle_of(const Device& device) {
   nvmlDevice_t handle = state.handles[device.ordinal];
   if (handle != nullptr || !state.ready || state.missing[device.ordinal]) return handle;
   for (const std::string prefix : {"GPU-", "MIG-"}) {
-    if (nvmlDeviceGetHandleByUUID((prefix + device.uuid.data()).c_str(), &handle)) return state.handles[device.ordinal] = handle;
+    if (nvmlDeviceGetHandleByUUID((prefix + device.uuid.data()).c_str(), &handle))
+      return state.handles[device.ordinal] = handle;
   }
   state.missing[device.ordinal] = true;
   return nullptr;
@@ -59,7 +60,8 @@ std::vector<ProcessUse> processes(const Device& device) {
   listed.resize(count);
   std::vector<ProcessUse> uses;
   for (const nvmlProcessInfo_t& process : listed) {
-    if (process.usedGpuMemory != static_cast<uint64_t>(NVML_VALUE_NOT_AVAILABLE)) uses.push_back({process.pid, process.usedGpuMemory});
+    if (process.usedGpuMemory != static_cast<uint64_t>(NVML_VALUE_NOT_AVAILABLE))
+      uses.push_back({process.pid, process.usedGpuMemory});
   }
   return uses;
 }

@@ -12,8 +12,7 @@ using trace::Memory;
 // Until the first capture, no allocation needs to ask whether it is in one.
 constinit std::atomic<bool> has_captured{false};
 
-bool is_capturing(const HookCall& call, CUstream stream) {
-  if (!has_captured.load(std::memory_order_relaxed)) return false;
+[[gnu::noinline]] bool is_capturing(const HookCall& call, CUstream stream) {
   // The legacy stream cannot be captured, and asking about it during a capture is an error.
   if (stream == nullptr && std::string_view(call.hook.name).ends_with("_ptsz")) stream = CU_STREAM_PER_THREAD;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -21,7 +20,19 @@ bool is_capturing(const HookCall& call, CUstream stream) {
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-int allocate_from_pool(HookCall& call, CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
+// After a call that failed, or that was slow enough to have grown its pool.
+[[gnu::cold]] void examine(Lane& lane, const trace::Acquire& record, CUmemoryPool pool, PoolHome home) {
+  if (record.lacked_memory()) record_failure_evidence(lane, home.device);
+  if (record.failed() || home.device == nullptr || record.layer == trace::Layer::Graph) return;
+  if (pool != nullptr)
+    watch_pool(pool, home);
+  else
+    watch_current_pool(*home.device);
+  record_reserves(lane, *home.device);
+}
+
+constexpr auto allocate_from_pool = [](auto& call, CUdeviceptr* address, size_t bytes, CUmemoryPool pool,
+                                       CUstream stream) {
   const std::optional<PoolHome> known = pool != nullptr ? home_of(pool) : std::nullopt;
   const PoolHome home = known ? *known : PoolHome{device_of_stream(stream), Memory::Device};
   trace::Acquire record = request(trace::Space::Address, home.memory, bytes);
@@ -31,33 +42,27 @@ int allocate_from_pool(HookCall& call, CUdeviceptr* address, size_t bytes, CUmem
   record.device = id_of(home.device);
   const int result = call.record(record, Stack::Always, [&] {
     record.address = output(record, address);
-    if (record.lacked_memory()) record_failure_evidence(call.lane, home.device);
-    if (record.failed() || home.device == nullptr) return;
-    const bool may_have_grown = call.lane.is_slow(record.duration);
-    if (is_capturing(call, stream)) {
+    if (has_captured.load(std::memory_order_relaxed) && !record.failed() && is_capturing(call, stream))
       record.layer = trace::Layer::Graph;
-    } else if (pool == nullptr) {
-      note_pool_use(call.lane, *home.device, may_have_grown);
-    } else if (may_have_grown) {
-      if (!known) watch_pool(pool, home);
-      record_reserves(call.lane, *home.device);
-    }
+    const bool is_routine = !record.failed() && !call.lane.is_slow(record.duration) &&
+                            (known || (home.device != nullptr && home.device->knows_current_pool));
+    if (!is_routine) examine(call.lane, record, pool, home);
   });
   read_if_due(call.lane, record.end());
   return result;
-}
+};
 
-int allocate_async(HookCall& call, CUdeviceptr* address, size_t bytes, CUstream stream) {
+constexpr auto allocate_async = [](auto& call, CUdeviceptr* address, size_t bytes, CUstream stream) {
   return allocate_from_pool(call, address, bytes, nullptr, stream);
-}
+};
 
-int free_async(HookCall& call, CUdeviceptr address, CUstream stream) {
+constexpr auto free_async = [](auto& call, CUdeviceptr address, CUstream stream) {
   trace::Release record;
   record.address = address;
   record.stream = number(stream);
   record.device = id_of(device_of_stream(stream));
   return call.record(record, Stack::IfSlowOrFailed, [] {});
-}
+};
 
 constexpr auto begin_capture = [](HookCall& call, auto... /*arguments*/) {
   has_captured = true;
@@ -76,7 +81,8 @@ int open_pool(HookCall& call, const CUmemoryPool* pool, PoolHome home, uint64_t 
 
 int create_pool(HookCall& call, CUmemoryPool* pool, const CUmemPoolProps* properties) {
   const CUmemPoolProps given = properties != nullptr ? *properties : CUmemPoolProps{};
-  return open_pool(call, pool, {device_in(given.location), memory_in(given.location, given.allocType)}, given.maxSize);
+  return open_pool(call, pool, {device_in(given.location), memory_in(given.location, given.allocType)},
+                   given.maxSize);
 }
 
 constexpr auto import_pool = [](HookCall& call, CUmemoryPool* pool, auto... /*handle*/) {
@@ -85,7 +91,8 @@ constexpr auto import_pool = [](HookCall& call, CUmemoryPool* pool, auto... /*ha
 
 int get_pool(HookCall& call, CUmemoryPool* pool, CUmemLocation* place, CUmemAllocationType type) {
   const int result = call.forward();
-  if (result == CUDA_SUCCESS && pool != nullptr && place != nullptr) watch_pool(*pool, {device_in(*place), memory_in(*place, type)});
+  if (result == CUDA_SUCCESS && pool != nullptr && place != nullptr)
+    watch_pool(*pool, {device_in(*place), memory_in(*place, type)});
   return result;
 }
 
@@ -119,14 +126,17 @@ int trim_pool(HookCall& call, CUmemoryPool pool, size_t keep) {
 int configure_pool(HookCall& call, CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   const bool is_threshold = attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value != nullptr;
   const uint64_t threshold = is_threshold ? *static_cast<cuuint64_t*>(value) : 0;
-  return change_pool(call, operation(Action::ConfigurePool, number(pool), threshold, attribute), home_of(pool));
+  return change_pool(call, operation(Action::ConfigurePool, number(pool), threshold, attribute),
+                     home_of(pool));
 }
 
 }  // namespace
 
-VRAMTRACE_CUDA_AND_PTSZ(cuMemAllocAsync, allocate_async);
+VRAMTRACE_HOT_HOOK(kCuda, cuMemAllocAsync, allocate_async);
+VRAMTRACE_HOT_HOOK(kCuda, cuMemAllocAsync_ptsz, allocate_async);
 VRAMTRACE_CUDA_AND_PTSZ(cuMemAllocFromPoolAsync, allocate_from_pool);
-VRAMTRACE_CUDA_AND_PTSZ(cuMemFreeAsync, free_async);
+VRAMTRACE_HOT_HOOK(kCuda, cuMemFreeAsync, free_async);
+VRAMTRACE_HOT_HOOK(kCuda, cuMemFreeAsync_ptsz, free_async);
 
 VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture, begin_capture);
 VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture_v2, begin_capture);

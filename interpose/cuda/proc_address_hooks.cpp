@@ -18,18 +18,22 @@ bool is_variant_of(const Hook& hook, std::string_view base) {
 
 // The driver hands out the very pointers that it exports, so the pointer tells which signature it has.
 void* wrap_variant(std::string_view base, void* real, int version) {
-  if (std::ranges::none_of(all_hooks(), [base](const Hook* hook) { return is_variant_of(*hook, base); })) return real;
+  if (std::ranges::none_of(all_hooks(), [base](const Hook* hook) { return is_variant_of(*hook, base); }))
+    return real;
   const std::optional<LoadedObject> driver = object_containing(real);
   if (driver && driver->is_this_library()) return real;
   for (Hook* hook : all_hooks()) {
     if (driver && is_variant_of(*hook, base) && driver->symbol(hook->name) == real) return wrap(*hook, real);
   }
-  recorder().note_gap(true, fmt::format("the program looked up a form of {} (for CUDA {}.{}) that vramtrace does not know, "
-                                        "so calls to it are missing", base, version / 1000, version % 1000 / 10));
+  recorder().note_gap(
+      true, fmt::format("the program looked up a form of {} (for CUDA {}.{}) that vramtrace does not know, "
+                        "so calls to it are missing",
+                        base, version / 1000, version % 1000 / 10));
   return real;
 }
 
-constexpr auto get_proc_address = [](const Entry& /*entry*/, auto* real, const char* name, void** function, int version, auto... rest) {
+constexpr auto get_proc_address = [](const Entry& /*entry*/, auto* real, const char* name, void** function,
+                                     int version, auto... rest) {
   const CUresult result = real(name, function, version, rest...);
   if (result != CUDA_SUCCESS || name == nullptr || function == nullptr || *function == nullptr) return result;
   const int saved_errno = errno;

@@ -16,8 +16,8 @@ struct Pool {
 
 struct DeviceReserves {
   std::atomic<bool> has_pools{false};
-  std::atomic<bool> knows_current_pool{false};
   std::atomic<bool> has_graphs{false};
+  std::atomic<int> paused{0};
   std::atomic<uint64_t> pools{0};
   std::atomic<uint64_t> graphs{0};
 };
@@ -33,8 +33,7 @@ struct Reserves {
 
 DeviceReserves& reserves_of(const Device& device) { return per_process<Reserves>().devices[device.ordinal]; }
 
-void forget(Pool& pool) {
-  pool.handle = nullptr;
+void wait_for_readers(const Pool& pool) {
   while (pool.readers != 0) sched_yield();
 }
 
@@ -43,13 +42,14 @@ trace::Reserve read_pools(const Device& device) {
   for (Pool& pool : per_process<Reserves>().pools()) {
     ++pool.readers;
     CUmemoryPool handle = pool.handle;
-    cuuint64_t bytes = 0;
-    if (handle != nullptr && pool.home.device == &device && pool.home.memory == trace::Memory::Device &&
-        ask::cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes)) {
-      reserve.bytes += bytes;
-      if (pool.reserved.exchange(bytes) != bytes) {
+    if (handle != nullptr && pool.home.device == &device && pool.home.memory == trace::Memory::Device) {
+      cuuint64_t bytes = 0;
+      if (reserves_of(device).paused == 0 &&
+          ask::cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes) &&
+          pool.reserved.exchange(bytes) != bytes) {
         ask::cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &reserve.release_threshold);
       }
+      reserve.bytes += pool.reserved;
     }
     --pool.readers;
   }
@@ -75,7 +75,8 @@ std::optional<PoolHome> home_of(CUmemoryPool pool) {
 void watch_pool(CUmemoryPool pool, PoolHome home) {
   auto& reserves = per_process<Reserves>();
   const std::lock_guard lock(reserves.adding);
-  const auto vacant = std::ranges::find_if(reserves.slots, [](const Pool& slot) { return slot.handle == nullptr; });
+  const auto vacant =
+      std::ranges::find_if(reserves.slots, [](const Pool& slot) { return slot.handle == nullptr; });
   if (pool == nullptr || home_of(pool) || vacant == reserves.slots.end()) return;
   vacant->home = home;
   vacant->reserved = 0;
@@ -88,26 +89,33 @@ void watch_graphs(const Device& device) { reserves_of(device).has_graphs = true;
 
 void forget_pool(CUmemoryPool pool) {
   for (Pool& known : per_process<Reserves>().pools()) {
-    if (known.handle == pool) forget(known);
+    if (known.handle != pool) continue;
+    known.handle = nullptr;
+    wait_for_readers(known);
   }
 }
 
-void forget_pools(const Device& device) {
-  for (Pool& known : per_process<Reserves>().pools()) {
-    if (known.handle != nullptr && known.home.device == &device) forget(known);
-  }
-  reserves_of(device).knows_current_pool = false;
+void pause_pool_readings(const Device& device) {
+  ++reserves_of(device).paused;
+  for (const Pool& known : per_process<Reserves>().pools()) wait_for_readers(known);
 }
 
-void note_pool_use(Lane& lane, Device& device, bool may_have_grown) {
-  std::atomic<bool>& known = reserves_of(device).knows_current_pool;
-  if (known.load(std::memory_order_relaxed) && !may_have_grown) return;
-  known = true;
+void resume_pool_readings(Device& device) {
+  if (device.contexts == 0) {
+    for (Pool& known : per_process<Reserves>().pools()) {
+      if (known.home.device == &device) known.handle = nullptr;
+    }
+    device.knows_current_pool = false;
+  }
+  --reserves_of(device).paused;
+}
+
+void watch_current_pool(Device& device) {
+  device.knows_current_pool = true;
   without_disturbing_captures([&device] {
     CUmemoryPool pool = nullptr;
     if (ask::cuDeviceGetMemPool(&pool, device.ordinal)) watch_pool(pool, {&device, trace::Memory::Device});
   });
-  record_reserves(lane, device);
 }
 
 uint64_t record_reserves(Lane& lane, const Device& device) {
@@ -116,8 +124,8 @@ uint64_t record_reserves(Lane& lane, const Device& device) {
   without_disturbing_captures([&] {
     record_if_changed(lane, reserves.pools, read_pools(device));
     trace::Reserve graphs{.device = device.id, .layer = trace::Layer::Graph};
-    if (reserves.has_graphs &&
-        ask::cuDeviceGetGraphMemAttribute(device.ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &graphs.bytes)) {
+    if (reserves.has_graphs && ask::cuDeviceGetGraphMemAttribute(
+                                   device.ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &graphs.bytes)) {
       record_if_changed(lane, reserves.graphs, graphs);
     }
   });

@@ -14,15 +14,16 @@ struct PoolHome {
 };
 
 void watch_pool(CUmemoryPool pool, PoolHome home);
+void watch_current_pool(Device& device);
 std::optional<PoolHome> home_of(CUmemoryPool pool);
 void watch_graphs(const Device& device);
 
-// Each returns once no thread is still asking the driver about those pools.
+// Asking the driver about a destroyed pool could crash it, so these return once no thread is asking.
 void forget_pool(CUmemoryPool pool);
-void forget_pools(const Device& device);
+void pause_pool_readings(const Device& device);
 
-// After an allocation from the device's current pool. Cheap unless the pool may have grown.
-void note_pool_use(Lane& lane, Device& device, bool may_have_grown);
+// Forgets the device's pools if its last context has gone meanwhile.
+void resume_pool_readings(Device& device);
 
 // Records what changed, and returns the sum.
 uint64_t record_reserves(Lane& lane, const Device& device);

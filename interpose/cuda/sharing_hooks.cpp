@@ -35,22 +35,26 @@ int open_ipc_handle(HookCall& call, CUdeviceptr* address, const CUipcMemHandle& 
   return import_pointer(call, address, share_id(handle), flags);
 }
 
-int import_pool_pointer(HookCall& call, CUdeviceptr* address, CUmemoryPool /*pool*/, CUmemPoolPtrExportData* data) {
+int import_pool_pointer(HookCall& call, CUdeviceptr* address, CUmemoryPool /*pool*/,
+                        CUmemPoolPtrExportData* data) {
   return import_pointer(call, address, data != nullptr ? share_id(*data) : 0, 0);
 }
 
-int import_physical(HookCall& call, CUmemGenericAllocationHandle* handle, void* /*shareable*/, CUmemAllocationHandleType type) {
+int import_physical(HookCall& call, CUmemGenericAllocationHandle* handle, void* /*shareable*/,
+                    CUmemAllocationHandleType type) {
   trace::Acquire record = request(Space::Physical, Memory::Imported, 0, type);
   return acquire(call, record, current_device(), [&] { record.address = output(record, handle); });
 }
 
 int import_external(HookCall& call, CUexternalMemory* memory, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* from) {
-  return acquire_in_context(call, request(Space::Object, Memory::Imported, from != nullptr ? from->size : 0), memory);
+  return acquire_in_context(call, request(Space::Object, Memory::Imported, from != nullptr ? from->size : 0),
+                            memory);
 }
 
 int map_external_buffer(HookCall& call, CUdeviceptr* address, CUexternalMemory /*memory*/,
                         const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* part) {
-  return acquire_in_context(call, request(Space::Address, Memory::Imported, part != nullptr ? part->size : 0), address);
+  return acquire_in_context(call, request(Space::Address, Memory::Imported, part != nullptr ? part->size : 0),
+                            address);
 }
 
 constexpr auto map_external_array = [](HookCall& call, CUmipmappedArray* array, auto... /*from*/) {

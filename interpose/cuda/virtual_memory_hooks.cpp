@@ -21,8 +21,8 @@ int retain_handle(HookCall& call, CUmemGenericAllocationHandle* handle, void* ad
   return call.record(record, Stack::IfSlowOrFailed, [&] { record.subject = output(record, handle); });
 }
 
-int reserve_addresses(HookCall& call, CUdeviceptr* address, size_t bytes, size_t /*alignment*/, CUdeviceptr /*wanted*/,
-                      unsigned long long flags) {
+int reserve_addresses(HookCall& call, CUdeviceptr* address, size_t bytes, size_t /*alignment*/,
+                      CUdeviceptr /*wanted*/, unsigned long long flags) {
   trace::Acquire record = request(Space::Reservation, Memory::Reserved, bytes, flags);
   return acquire(call, record, current_device(), [&] { record.address = output(record, address); });
 }

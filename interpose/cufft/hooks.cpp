@@ -11,10 +11,9 @@ namespace vramtrace::interpose::cufft {
 namespace {
 
 constexpr Api kCufft{
-    .library = "libcufft.so",
-    .bit = 2,
-    .not_initialised = CUFFT_SETUP_FAILED,
-    .outcome = [](int result) { return result == CUFFT_ALLOC_FAILED ? trace::Outcome::OutOfMemory : trace::Outcome::Error; }};
+    .library = "libcufft.so", .bit = 2, .not_initialised = CUFFT_SETUP_FAILED, .outcome = [](int result) {
+      return result == CUFFT_ALLOC_FAILED ? trace::Outcome::OutOfMemory : trace::Outcome::Error;
+    }};
 
 constinit std::atomic<uint32_t> plans_made{0};
 
@@ -51,12 +50,24 @@ Transform transform_of(cudaDataType input, cudaDataType output) {
 uint64_t handle_of(const trace::Call& /*record*/, cufftHandle plan) { return number(plan); }
 uint64_t handle_of(const trace::Call& record, const cufftHandle* plan) { return output(record, plan); }
 
+// Asks the very library that made the plan, since two versions can be loaded.
+uint64_t work_area_of(const HookCall& call, uint64_t plan) {
+  decltype(&cufftGetSize) get_size = nullptr;
+  contain([&] {
+    const std::optional<LoadedObject> library = object_containing(call.real);
+    if (library) get_size = reinterpret_cast<decltype(get_size)>(library->symbol("cufftGetSize"));
+  });
+  size_t bytes = 0;
+  return get_size != nullptr && get_size(static_cast<cufftHandle>(plan), &bytes) == CUFFT_SUCCESS ? bytes : 0;
+}
+
 template <class Handle, class Length>
 int plan(HookCall& call, Handle handle, std::span<const Length> shape, Transform transform, int64_t batch,
          trace::StringId layout, const size_t* work_bytes = nullptr) {
   trace::FftPlan record;
   const std::array lengths{&record.nx, &record.ny, &record.nz};
-  for (size_t axis = 0; axis < std::min(shape.size(), lengths.size()); ++axis) *lengths[axis] = number(shape[axis]);
+  for (size_t axis = 0; axis < std::min(shape.size(), lengths.size()); ++axis)
+    *lengths[axis] = number(shape[axis]);
   record.batch = number(batch);
   record.type = intern_text(transform.name);
   record.element_bytes = transform.element_bytes;
@@ -65,21 +76,27 @@ int plan(HookCall& call, Handle handle, std::span<const Length> shape, Transform
   return call.record(record, Stack::Always, [&] {
     call.lane.enclosing = 0;
     record.plan = handle_of(record, handle);
-    record.bytes = output(record, work_bytes);
+    if (!record.failed())
+      record.bytes = work_bytes != nullptr ? *work_bytes : work_area_of(call, record.plan);
     record.device = cuda::id_of(cuda::current_device());
   });
 }
 
-constexpr auto plan_1d = [](HookCall& call, auto handle, int nx, cufftType type, int batch, auto... work_bytes) {
-  return plan<decltype(handle), int>(call, handle, std::array{nx}, transform_of(type), batch, 0, work_bytes...);
+constexpr auto plan_1d = [](HookCall& call, auto handle, int nx, cufftType type, int batch,
+                            auto... work_bytes) {
+  return plan<decltype(handle), int>(call, handle, std::array{nx}, transform_of(type), batch, 0,
+                                     work_bytes...);
 };
 
 constexpr auto plan_2d = [](HookCall& call, auto handle, int nx, int ny, cufftType type, auto... work_bytes) {
-  return plan<decltype(handle), int>(call, handle, std::array{nx, ny}, transform_of(type), 1, 0, work_bytes...);
+  return plan<decltype(handle), int>(call, handle, std::array{nx, ny}, transform_of(type), 1, 0,
+                                     work_bytes...);
 };
 
-constexpr auto plan_3d = [](HookCall& call, auto handle, int nx, int ny, int nz, cufftType type, auto... work_bytes) {
-  return plan<decltype(handle), int>(call, handle, std::array{nx, ny, nz}, transform_of(type), 1, 0, work_bytes...);
+constexpr auto plan_3d = [](HookCall& call, auto handle, int nx, int ny, int nz, cufftType type,
+                            auto... work_bytes) {
+  return plan<decltype(handle), int>(call, handle, std::array{nx, ny, nz}, transform_of(type), 1, 0,
+                                     work_bytes...);
 };
 
 template <class Length>
@@ -87,9 +104,10 @@ std::span<const Length> lengths_of(const Length* lengths, int rank) {
   return {lengths, lengths != nullptr && rank >= 1 && rank <= 3 ? static_cast<size_t>(rank) : 0};
 }
 
-constexpr auto plan_many = []<class Length>(HookCall& call, auto handle, int rank, Length* n, Length* in, Length in_stride,
-                                            Length in_distance, Length* out, Length out_stride, Length out_distance,
-                                            auto type, Length batch, auto... work_bytes) {
+constexpr auto plan_many = []<class Length>(HookCall& call, auto handle, int rank, Length* n, Length* in,
+                                            Length in_stride, Length in_distance, Length* out,
+                                            Length out_stride, Length out_distance, auto type, Length batch,
+                                            auto... work_bytes) {
   trace::StringId layout = 0;
   contain([&] {
     if (in == nullptr || out == nullptr) return;  // cuFFT then ignores the strides.
@@ -104,9 +122,10 @@ constexpr auto plan_many = []<class Length>(HookCall& call, auto handle, int ran
   }
 };
 
-int plan_many_typed(HookCall& call, cufftHandle handle, int rank, long long* n, long long* in, long long in_stride,
-                    long long in_distance, cudaDataType in_type, long long* out, long long out_stride, long long out_distance,
-                    cudaDataType out_type, long long batch, size_t* work_bytes, cudaDataType /*execution_type*/) {
+int plan_many_typed(HookCall& call, cufftHandle handle, int rank, long long* n, long long* in,
+                    long long in_stride, long long in_distance, cudaDataType in_type, long long* out,
+                    long long out_stride, long long out_distance, cudaDataType out_type, long long batch,
+                    size_t* work_bytes, cudaDataType /*execution_type*/) {
   return plan_many(call, handle, rank, n, in, in_stride, in_distance, out, out_stride, out_distance,
                    transform_of(in_type, out_type), batch, work_bytes);
 }

@@ -50,7 +50,8 @@ bool is_ours(const void* function) {
 
 // A plugin's own dependencies are in its scope and not in ours.
 void* find_in_dependencies(const LoadedObject& caller, const char* name) {
-  void* const handle = caller.loaded_at_start() ? nullptr : dlopen(caller.path().c_str(), RTLD_NOLOAD | RTLD_LAZY);
+  void* const handle =
+      caller.loaded_at_start() ? nullptr : dlopen(caller.path().c_str(), RTLD_NOLOAD | RTLD_LAZY);
   if (handle == nullptr) return nullptr;
   void* const found = real_dlsym(handle, name);
   dlclose(handle);

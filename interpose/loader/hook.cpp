@@ -66,9 +66,9 @@ void* bind_export(Hook& hook, const void* caller) noexcept {
     const Binding* others = hook.bindings.load(std::memory_order_acquire);
     if (others != nullptr && others->unloads != unloads) others = nullptr;
     // Never freed, since other threads read the list with no lock.
-    hook.bindings.store(
-        new Binding{object ? object->begin() : address, object ? object->end() : address + 1, unloads, real, others},
-        std::memory_order_release);
+    hook.bindings.store(new Binding{object ? object->begin() : address, object ? object->end() : address + 1,
+                                    unloads, real, others},
+                        std::memory_order_release);
   });
   errno = saved_errno;
   return real;
@@ -88,7 +88,8 @@ void* wrap(Hook& hook, void* real) noexcept {
         }
       }
     }
-    recorder().note_gap(true, fmt::format("{} is defined by over {} libraries, and some were not traced", hook.name, kSlots));
+    recorder().note_gap(
+        true, fmt::format("{} is defined by over {} libraries, and some were not traced", hook.name, kSlots));
   });
   return wrapped;
 }

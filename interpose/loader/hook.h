@@ -23,7 +23,8 @@ struct Api {
   int not_initialised;
   trace::Outcome (*outcome)(int result) = nullptr;
   bool (*is_in_use)() = nullptr;  // Asks the library itself, without initialising it.
-  void* (*stand_in)() = nullptr;  // Set where our export is looked up for its own sake, with nothing behind it.
+  void* (*stand_in)() =
+      nullptr;  // Set where our export is looked up for its own sake, with nothing behind it.
 };
 
 // Where the loader would have sent a call to the exported name from code in [begin, end).
@@ -52,12 +53,13 @@ std::span<Hook* const> all_hooks();
 // What to hand to a program that looked up `real`.
 void* wrap(Hook& hook, void* real) noexcept;
 
-void* bind_export(Hook& hook, const void* caller) noexcept;
+[[gnu::cold]] void* bind_export(Hook& hook, const void* caller) noexcept;
 
 inline void* real_behind_export(Hook& hook, const void* caller) {
   const uint64_t unloads = unload_count();
   const auto address = reinterpret_cast<uintptr_t>(caller);
-  for (const Binding* known = hook.bindings.load(std::memory_order_acquire); known != nullptr; known = known->next) {
+  for (const Binding* known = hook.bindings.load(std::memory_order_acquire); known != nullptr;
+       known = known->next) {
     if (known->begin <= address && address < known->end && known->unloads == unloads) return known->real;
   }
   return bind_export(hook, caller);
@@ -73,9 +75,11 @@ struct Thunks;
 
 template <Hook& Self, auto& Handler, class Result, class... Arguments>
 struct Thunks<Self, Handler, Result(Arguments...)> {
+  using Function = Result(Arguments...);
+
   // Takes `entry` by reference, which keeps the thunk's frame alive under it.
   [[gnu::noinline]] static Result handle(const Entry& entry, void* real, Arguments... arguments) {
-    return Handler(entry, reinterpret_cast<Result (*)(Arguments...)>(real), arguments...);
+    return Handler(entry, reinterpret_cast<Function*>(real), arguments...);
   }
 
   static Result exported(Arguments... arguments) {
@@ -86,13 +90,38 @@ struct Thunks<Self, Handler, Result(Arguments...)> {
 
   template <size_t Slot>
   static Result looked_up(Arguments... arguments) {
-    return handle({Self, __builtin_frame_address(0)}, Self.slots[Slot].load(std::memory_order_relaxed), arguments...);
+    return handle({Self, __builtin_frame_address(0)}, Self.slots[Slot].load(std::memory_order_relaxed),
+                  arguments...);
   }
 
   static void* wrapper(size_t slot) {
-    static constexpr std::array<Result (*)(Arguments...), kSlots> kWrappers{looked_up<0>, looked_up<1>, looked_up<2>,
-                                                                            looked_up<3>};
+    static constexpr std::array<Function*, kSlots> kWrappers{looked_up<0>, looked_up<1>, looked_up<2>,
+                                                             looked_up<3>};
     return reinterpret_cast<void*>(kWrappers[slot]);
+  }
+};
+
+// The same, with the handler inlined into the two entries that nearly every program uses.
+template <Hook& Self, auto& Handler, class Function>
+struct FlatThunks;
+
+template <Hook& Self, auto& Handler, class Result, class... Arguments>
+struct FlatThunks<Self, Handler, Result(Arguments...)> {
+  using Function = Result(Arguments...);
+
+  template <bool Exported>
+  [[gnu::flatten, gnu::hot]] static Result enter(Arguments... arguments) {
+    void* const real = Exported ? real_behind_export(Self, __builtin_return_address(0))
+                                : Self.slots[0].load(std::memory_order_relaxed);
+    if (real == nullptr) [[unlikely]]
+      return static_cast<Result>(Self.api.not_initialised);
+    return Handler({Self, __builtin_frame_address(0)}, reinterpret_cast<Function*>(real), arguments...);
+  }
+
+  static constexpr Function& exported = enter<true>;
+
+  static void* wrapper(size_t slot) {
+    return slot == 0 ? reinterpret_cast<void*>(enter<false>) : Thunks<Self, Handler, Function>::wrapper(slot);
   }
 };
 
@@ -100,9 +129,12 @@ struct Thunks<Self, Handler, Result(Arguments...)> {
 
 #include "interpose/loader/export_x86.h"
 
-#define VRAMTRACE_RAW_HOOK(api, name, Function, handler)                                              \
-  extern Hook hook_##name;                                                                            \
-  using Thunks_##name = Thunks<hook_##name, handler, Function>;                                       \
-  constinit Hook hook_##name{#name, api, Thunks_##name::wrapper};                                     \
+#define VRAMTRACE_RAW_HOOK(api, name, Function, handler) \
+  VRAMTRACE_HOOK_WITH(Thunks, api, name, Function, handler)
+
+#define VRAMTRACE_HOOK_WITH(Entries, api, name, Function, handler)                                   \
+  extern Hook hook_##name;                                                                           \
+  using Thunks_##name = Entries<hook_##name, handler, Function>;                                     \
+  constinit Hook hook_##name{#name, api, Thunks_##name::wrapper};                                    \
   [[gnu::section("vramtrace_hooks"), gnu::used]] constinit Hook* const listed_##name = &hook_##name; \
   VRAMTRACE_EXPORT(name, Thunks_##name::exported)

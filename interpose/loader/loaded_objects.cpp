@@ -51,7 +51,11 @@ std::string mapped_file(uintptr_t address) {
   std::string_view text = std::string_view(maps).substr(line + 1, maps.find('\n', line + 1) - line - 1);
   constexpr std::string_view kDeleted = " (deleted)";
   if (text.ends_with(kDeleted)) text.remove_suffix(kDeleted.size());
-  return std::string(text.substr(std::min(text.find('/'), text.size())));
+  std::string path(text.substr(std::min(text.find('/'), text.size())));
+  constexpr std::string_view kNewline = "\\012";  // The only escape that the kernel uses here.
+  for (size_t at = 0; (at = path.find(kNewline, at)) != std::string::npos;)
+    path.replace(at, kNewline.size(), 1, '\n');
+  return path;
 }
 
 }  // namespace
@@ -72,7 +76,10 @@ InsideLoader::~InsideLoader() {
 }
 
 LoadedObject::LoadedObject(const dl_phdr_info& info, size_t position)
-    : base_(info.dlpi_addr), path_(info.dlpi_name), segments_(info.dlpi_phdr, info.dlpi_phnum), position_(position) {
+    : base_(info.dlpi_addr),
+      path_(info.dlpi_name),
+      segments_(info.dlpi_phdr, info.dlpi_phnum),
+      position_(position) {
   for (const auto& segment : segments_) {
     const uintptr_t address = base_ + segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(address);
@@ -110,7 +117,8 @@ std::string_view LoadedObject::name() const {
 
 bool LoadedObject::needs(std::string_view library) const {
   for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED && base_name(table<char>(DT_STRTAB) + entry->d_un.d_val) == library) return true;
+    if (entry->d_tag == DT_NEEDED && base_name(table<char>(DT_STRTAB) + entry->d_un.d_val) == library)
+      return true;
   }
   return false;
 }

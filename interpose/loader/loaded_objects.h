@@ -68,7 +68,8 @@ uint64_t count_unloads() noexcept;
 
 // Whatever was learnt about an address holds for as long as this stays the same.
 inline uint64_t unload_count() {
-  if (threads_in_dlclose.load(std::memory_order_acquire) != 0) [[unlikely]] return count_unloads();
+  if (threads_in_dlclose.load(std::memory_order_acquire) != 0) [[unlikely]]
+    return count_unloads();
   return known_unloads.load(std::memory_order_relaxed);
 }
 

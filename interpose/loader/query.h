@@ -40,6 +40,7 @@ class Query<Result(Arguments...)> {
   std::atomic<uint64_t> resolved_at_{UINT64_MAX};
 };
 
-#define VRAMTRACE_QUERY(api, name) inline constinit Query<decltype(::name)> name{api, #name}
+#define VRAMTRACE_QUERY(api, name) \
+  inline constinit Query<decltype(::name)> name { api, #name }
 
 }  // namespace vramtrace::interpose

@@ -20,8 +20,8 @@ namespace vramtrace::interpose::nvtx {
 namespace {
 
 // Ranges in these domains are a library's own business, not phases of the program.
-constexpr std::array<std::string_view, 10> kLibraryDomains{"NCCL",  "CCCL",   "CUB",     "cuBLAS",   "cuBLASLt",
-                                                           "cuDNN", "cuFile", "NVSHMEM", "TensorRT", "TSL"};
+constexpr std::array<std::string_view, 10> kLibraryDomains{
+    "NCCL", "CCCL", "CUB", "cuBLAS", "cuBLASLt", "cuDNN", "cuFile", "NVSHMEM", "TensorRT", "TSL"};
 // XLA builds a name for every operation once it gets a handle for this one.
 constexpr std::string_view kCostlyDomain = "TSL";
 constexpr size_t kDomains = 16;
@@ -51,7 +51,8 @@ std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
 std::string text_of(const wchar_t* text) {
   std::string narrow;
-  for (; text != nullptr && *text != 0; ++text) narrow.push_back(*text > 0 && *text < 0x80 ? static_cast<char>(*text) : '?');
+  for (; text != nullptr && *text != 0; ++text)
+    narrow.push_back(*text > 0 && *text < 0x80 ? static_cast<char>(*text) : '?');
   return narrow;
 }
 
@@ -137,13 +138,17 @@ struct Callback<Module, Id, Result(Arguments...), Observer> {
     std::conditional_t<std::is_void_v<Result>, int, Result> result{};
     if constexpr (std::is_same_v<Result, int>) result = NVTX_NO_PUSH_POP_TRACKING;
     if (auto* const other = other_tool.load()) {
-      if constexpr (std::is_void_v<Result>) other(arguments...);
-      else result = other(arguments...);
+      if constexpr (std::is_void_v<Result>)
+        other(arguments...);
+      else
+        result = other(arguments...);
     }
     const int saved_errno = errno;
     contain([&] {
-      if constexpr (requires { Observer(result, arguments...); }) Observer(result, arguments...);
-      else Observer(result, nullptr, arguments...);
+      if constexpr (requires { Observer(result, arguments...); })
+        Observer(result, arguments...);
+      else
+        Observer(result, nullptr, arguments...);
     });
     errno = saved_errno;
     return static_cast<Result>(result);
@@ -183,22 +188,25 @@ int install(Initialise* other_tool, NvtxGetExportTableFunc_t get_table) {
 
 int initialise(const Entry& /*entry*/, Initialise* other_tool, NvtxGetExportTableFunc_t get_table) {
   using Event = const nvtxEventAttributes_t*;
-  return install<VRAMTRACE_NVTX(CORE, RangePushA, push<const char*>), VRAMTRACE_NVTX(CORE, RangePushW, push<const wchar_t*>),
-                 VRAMTRACE_NVTX(CORE, RangePushEx, push<Event>), VRAMTRACE_NVTX(CORE, RangePop, pop),
-                 VRAMTRACE_NVTX(CORE, RangeStartA, start<const char*>), VRAMTRACE_NVTX(CORE, RangeStartW, start<const wchar_t*>),
-                 VRAMTRACE_NVTX(CORE, RangeStartEx, start<Event>), VRAMTRACE_NVTX(CORE, RangeEnd, end),
-                 VRAMTRACE_NVTX(CORE2, DomainRangePushEx, push<Event>), VRAMTRACE_NVTX(CORE2, DomainRangePop, pop),
-                 VRAMTRACE_NVTX(CORE2, DomainRangeStartEx, start<Event>), VRAMTRACE_NVTX(CORE2, DomainRangeEnd, end),
-                 VRAMTRACE_NVTX(CORE2, DomainRegisterStringA, register_string<const char*>),
-                 VRAMTRACE_NVTX(CORE2, DomainRegisterStringW, register_string<const wchar_t*>),
-                 VRAMTRACE_NVTX(CORE2, DomainCreateA, create_domain<const char*>),
-                 VRAMTRACE_NVTX(CORE2, DomainCreateW, create_domain<const wchar_t*>)>(other_tool, get_table);
+  return install<
+      VRAMTRACE_NVTX(CORE, RangePushA, push<const char*>),
+      VRAMTRACE_NVTX(CORE, RangePushW, push<const wchar_t*>), VRAMTRACE_NVTX(CORE, RangePushEx, push<Event>),
+      VRAMTRACE_NVTX(CORE, RangePop, pop), VRAMTRACE_NVTX(CORE, RangeStartA, start<const char*>),
+      VRAMTRACE_NVTX(CORE, RangeStartW, start<const wchar_t*>),
+      VRAMTRACE_NVTX(CORE, RangeStartEx, start<Event>), VRAMTRACE_NVTX(CORE, RangeEnd, end),
+      VRAMTRACE_NVTX(CORE2, DomainRangePushEx, push<Event>), VRAMTRACE_NVTX(CORE2, DomainRangePop, pop),
+      VRAMTRACE_NVTX(CORE2, DomainRangeStartEx, start<Event>), VRAMTRACE_NVTX(CORE2, DomainRangeEnd, end),
+      VRAMTRACE_NVTX(CORE2, DomainRegisterStringA, register_string<const char*>),
+      VRAMTRACE_NVTX(CORE2, DomainRegisterStringW, register_string<const wchar_t*>),
+      VRAMTRACE_NVTX(CORE2, DomainCreateA, create_domain<const char*>),
+      VRAMTRACE_NVTX(CORE2, DomainCreateW, create_domain<const wchar_t*>)>(other_tool, get_table);
 }
 
 int no_other_tool(NvtxGetExportTableFunc_t /*get_table*/) { return 1; }
 
-constexpr Api kNvtx{.library = "", .bit = 0, .not_initialised = 0,
-                    .stand_in = [] { return reinterpret_cast<void*>(no_other_tool); }};
+constexpr Api kNvtx{.library = "", .bit = 0, .not_initialised = 0, .stand_in = [] {
+                      return reinterpret_cast<void*>(no_other_tool);
+                    }};
 
 }  // namespace
 

@@ -23,25 +23,25 @@ enum class Stack {
 class HookCall {
  public:
   template <class Invoke>
-  HookCall(const Entry& entry, Lane& thread_lane, int& program_errno, const Invoke& invoke)
+  HookCall(const Entry& entry, const void* function, Lane& thread_lane, int& program_errno,
+           const Invoke& invoke)
       : hook(entry.hook),
         lane(thread_lane),
+        real(function),
         frame_(entry.frame),
         errno_(program_errno),
         closure_(&invoke),
         invoke_([](const void* closure) { return (*static_cast<const Invoke*>(closure))(); }) {}
 
   int forward() {
-    errno = errno_;
-    const int result = invoke_(closure_);
-    errno_ = errno;
-    return result;
+    return with_programs_errno([this] { return invoke_(closure_); });
   }
 
   trace::StackId stack() { return lane.stack(frame_); }
 
   trace::StringId api() {
-    if (hook.name_id.load(std::memory_order_acquire) == 0) [[unlikely]] hook.name_id = intern_text(hook.name);
+    if (hook.name_id.load(std::memory_order_acquire) == 0) [[unlikely]]
+      hook.name_id = intern_text(hook.name);
     return hook.name_id.load(std::memory_order_relaxed);
   }
 
@@ -64,7 +64,9 @@ class HookCall {
       record.result = static_cast<uint32_t>(result);
       record.outcome = hook.api.outcome(result);
     }
-    if (when == Stack::Always || result != 0 || lane.is_slow(record.duration)) {
+    if (when == Stack::Always) {
+      record.stack = early_stack;
+    } else if (result != 0 || lane.is_slow(record.duration)) [[unlikely]] {
       record.stack = when == Stack::IfSlowOrFailed ? stack() : early_stack;
     }
     returned();
@@ -74,6 +76,16 @@ class HookCall {
 
   Hook& hook;
   Lane& lane;
+  const void* real;
+
+ protected:
+  template <class Invoke>
+  int with_programs_errno(const Invoke& invoke) {
+    errno = errno_;
+    const int result = invoke();
+    errno_ = errno;
+    return result;
+  }
 
  private:
   const void* frame_;
@@ -83,9 +95,27 @@ class HookCall {
   int (*invoke_)(const void*);
 };
 
+// A handler that takes its call as `auto&` gets this, and reaches the real function with no call in between.
+template <class Invoke>
+class DirectCall : public HookCall {
+ public:
+  DirectCall(const Entry& entry, const void* function, Lane& thread_lane, int& program_errno,
+             const Invoke& invoke)
+      : HookCall(entry, function, thread_lane, program_errno, invoke), direct_(invoke) {}
+
+  template <class Record, class Returned>
+  int record(Record& record, Stack when, Returned&& returned) {
+    return record_in_place_of([this] { return with_programs_errno(direct_); }, record, when, returned);
+  }
+
+ private:
+  const Invoke& direct_;
+};
+
 // Runs `Handler` unless this thread is inside the same API already, and hides our own use of errno.
 template <auto& Handler>
-constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entry, Result (*real)(Arguments...),
+constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entry,
+                                                               Result (*real)(Arguments...),
                                                                std::type_identity_t<Arguments>... arguments) {
   const uint32_t api = entry.hook.api.bit;
   if ((this_thread.open_apis & api) != 0) return real(arguments...);
@@ -95,8 +125,8 @@ constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entr
     errno = program_errno;
     return real(arguments...);
   }
-  const auto invoke = [&] { return static_cast<int>(real(arguments...)); };
-  HookCall call(entry, *lane, program_errno, invoke);
+  const auto invoke = [=] { return static_cast<int>(real(arguments...)); };
+  DirectCall call(entry, reinterpret_cast<const void*>(real), *lane, program_errno, invoke);
   this_thread.open_apis |= api;
   const int result = Handler(call, arguments...);
   this_thread.open_apis &= ~api;
@@ -120,7 +150,8 @@ uint64_t output(const trace::Call& call, const Value* value) {
   return call.failed() || value == nullptr ? 0 : number(*value);
 }
 
-inline trace::Operation operation(trace::Action action, uint64_t subject = 0, uint64_t value = 0, uint64_t target = 0) {
+inline trace::Operation operation(trace::Action action, uint64_t subject = 0, uint64_t value = 0,
+                                  uint64_t target = 0) {
   trace::Operation record;
   record.action = action;
   record.subject = subject;
@@ -132,3 +163,7 @@ inline trace::Operation operation(trace::Action action, uint64_t subject = 0, ui
 }  // namespace vramtrace::interpose
 
 #define VRAMTRACE_HOOK(api, name, handler) VRAMTRACE_RAW_HOOK(api, name, decltype(::name), recorded<handler>)
+
+// The same, compiled into one function. Each frame between the program and the driver costs about 10 ns.
+#define VRAMTRACE_HOT_HOOK(api, name, handler) \
+  VRAMTRACE_HOOK_WITH(FlatThunks, api, name, decltype(::name), recorded<handler>)

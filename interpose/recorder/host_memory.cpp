@@ -45,7 +45,8 @@ void read_cgroup(const std::string& membership, const CgroupFiles& files, trace:
     if (limit == 0 || limit >= tightest) continue;
     const uint64_t usage = number_after(read_file(folder + files.usage), "");
     reading.cgroup_limit = limit;
-    reading.cgroup_used = usage - std::min(usage, number_after(read_file(folder + "/memory.stat"), files.droppable));
+    reading.cgroup_used =
+        usage - std::min(usage, number_after(read_file(folder + "/memory.stat"), files.droppable));
   }
 }
 

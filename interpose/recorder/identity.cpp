@@ -13,26 +13,16 @@ namespace vramtrace::interpose {
 namespace {
 
 constexpr std::array kGpuSettings{
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_MODULE_LOADING",
-    "CUDA_LAUNCH_BLOCKING",
-    "PYTORCH_ALLOC_CONF",
-    "PYTORCH_CUDA_ALLOC_CONF",
-    "PYTORCH_NO_CUDA_MEMORY_CACHING",
-    "CUDNN_CONV_WSCAP_DBG",
-    "CUPY_GPU_MEMORY_LIMIT",
-    "XLA_PYTHON_CLIENT_PREALLOCATE",
-    "XLA_PYTHON_CLIENT_MEM_FRACTION",
-    "XLA_PYTHON_CLIENT_ALLOCATOR",
-    "XLA_CLIENT_MEM_FRACTION",
-    "TF_FORCE_GPU_ALLOW_GROWTH",
-    "ZE_AFFINITY_MASK",
-    "ZE_FLAT_DEVICE_HIERARCHY",
-    "ONEAPI_DEVICE_SELECTOR",
-    "SYCL_UR_USE_LEVEL_ZERO_V2",
-    "UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS",
-    "UR_L0_DISABLE_USM_ALLOCATOR",
-    "VRAMTRACE_LIMIT",
+    "CUDA_VISIBLE_DEVICES",          "CUDA_MODULE_LOADING",
+    "CUDA_LAUNCH_BLOCKING",          "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",       "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "CUDNN_CONV_WSCAP_DBG",          "CUPY_GPU_MEMORY_LIMIT",
+    "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",   "XLA_CLIENT_MEM_FRACTION",
+    "TF_FORCE_GPU_ALLOW_GROWTH",     "ZE_AFFINITY_MASK",
+    "ZE_FLAT_DEVICE_HIERARCHY",      "ONEAPI_DEVICE_SELECTOR",
+    "SYCL_UR_USE_LEVEL_ZERO_V2",     "UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS",
+    "UR_L0_DISABLE_USM_ALLOCATOR",   "VRAMTRACE_LIMIT",
 };
 
 // What the process started with: a program may change its directory or clear its environment.
@@ -67,7 +57,8 @@ std::string script_name(const std::vector<std::string>& words) {
 std::string program_name() {
   const std::vector<std::string> words = arguments();
   // Up to the first space, since a process may rewrite its title to hold anything.
-  const std::string_view title = base_name(words.empty() ? program_invocation_short_name : words.front().c_str());
+  const std::string_view title =
+      base_name(words.empty() ? program_invocation_short_name : words.front().c_str());
   const std::string name(title.substr(0, title.find(' ')));
   const std::string script = name.starts_with("python") ? script_name(words) : "";
   return script.empty() ? name : name + " " + script;

@@ -35,7 +35,8 @@ class Lane {
   }
 
   void tend(const trace::Call& call) {
-    if (call.end() >= next_upkeep_.load(std::memory_order_relaxed) || call.failed()) [[unlikely]] upkeep();
+    if (call.end() >= next_upkeep_.load(std::memory_order_relaxed) || call.failed()) [[unlikely]]
+      upkeep();
   }
 
   trace::StackId stack(const void* frame) { return stacks_.capture(frame); }
@@ -59,10 +60,11 @@ class Lane {
   };
 
   void make_room(Ticks now) {
-    if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]] next_chunk(now);
+    if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]]
+      next_chunk(now);
   }
-  void next_chunk(Ticks now) noexcept;
-  void upkeep() noexcept;
+  [[gnu::cold]] void next_chunk(Ticks now) noexcept;
+  [[gnu::cold]] void upkeep() noexcept;
 
   std::atomic<Ticks> next_upkeep_{0};
   Ticks slow_ticks_;
@@ -78,10 +80,12 @@ struct ThreadState {
 };
 inline constinit thread_local ThreadState this_thread;
 
-Lane* take_lane_for_this_thread() noexcept;
+[[gnu::cold]] Lane* take_lane_for_this_thread() noexcept;
 void forget_this_threads_lane();
 
 // Null only if there is no memory for one.
-inline Lane* this_threads_lane() { return this_thread.lane != nullptr ? this_thread.lane : take_lane_for_this_thread(); }
+inline Lane* this_threads_lane() {
+  return this_thread.lane != nullptr ? this_thread.lane : take_lane_for_this_thread();
+}
 
 }  // namespace vramtrace::interpose

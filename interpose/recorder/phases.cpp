@@ -49,7 +49,8 @@ void end_phase(uint64_t range) {
 void record_early_phases(Lane& lane) {
   auto& phases = per_process<Phases>();
   const std::lock_guard lock(phases.mutex);
-  for (const auto& [range, opened] : phases.early) lane.append(trace::Phase{opened.first, phases.id_of(opened.second), range});
+  for (const auto& [range, opened] : phases.early)
+    lane.append(trace::Phase{opened.first, phases.id_of(opened.second), range});
   phases.early.clear();
 }
 

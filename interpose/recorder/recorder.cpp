@@ -79,8 +79,8 @@ void Recorder::open() {
   for (const trace::Setting& setting : gpu_settings()) define(setting);
 
   const trace::Anchor now = take_anchor();
-  ticks_per_second_ =
-      static_cast<double>(now.ticks - origin.ticks) * 1e9 / static_cast<double>(now.monotonic_ns - origin.monotonic_ns);
+  ticks_per_second_ = static_cast<double>(now.ticks - origin.ticks) * 1e9 /
+                      static_cast<double>(now.monotonic_ns - origin.monotonic_ns);
   write_anchor();
   on_exit(finish_at_exit, nullptr);
   open_.store(true, std::memory_order_release);
@@ -136,7 +136,8 @@ trace::ModuleId Recorder::intern(trace::Module module) {
 }
 
 trace::DeviceId Recorder::intern(trace::Device device) {
-  const std::string key = fmt::format("{} {} {}", static_cast<int>(device.vendor), device.ordinal, device.uuid);
+  const std::string key =
+      fmt::format("{} {} {}", static_cast<int>(device.vendor), device.ordinal, device.uuid);
   const std::lock_guard lock(mutex_);
   const auto [entry, added] = devices_.emplace(key, devices_.size() + 1);
   device.id = entry->second;

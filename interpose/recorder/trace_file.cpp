@@ -19,6 +19,9 @@ namespace {
 using trace::Chunk;
 using trace::kChunkBytes;
 
+// MADV_POPULATE_WRITE: one call in place of a fault for each page. Kernels before 5.14 ignore it.
+constexpr int kPopulateForWriting = 23;
+
 constinit std::array<uint8_t, kChunkBytes> zeros{};
 
 void make_folders(std::string path) {
@@ -30,7 +33,8 @@ void make_folders(std::string path) {
 
 template <class T>
 T* map_shared(int descriptor, size_t bytes, uint64_t offset) {
-  void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(offset));
+  void* const memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(offset));
   return memory == MAP_FAILED ? nullptr : static_cast<T*>(memory);
 }
 
@@ -78,8 +82,8 @@ bool TraceFile::write_at(int descriptor, const void* data, size_t bytes, uint64_
     return false;
   }
   for (size_t done = 0; done < bytes;) {
-    const ssize_t written =
-        pwrite(descriptor, static_cast<const char*>(data) + done, bytes - done, static_cast<off_t>(offset + done));
+    const ssize_t written = pwrite(descriptor, static_cast<const char*>(data) + done, bytes - done,
+                                   static_cast<off_t>(offset + done));
     if (written < 0 && errno == EINTR) continue;
     if (written <= 0) {
       give_up_locked(std::strerror(errno));
@@ -107,8 +111,10 @@ void TraceFile::next_chunk(ChunkSlot& slot, trace::Ticks now) noexcept {
 
   // Written, not just sized: touching a mapped block that the disk cannot supply raises SIGBUS.
   const uint64_t offset = trace::chunk_offset(header_.chunks);
-  const bool placed = (header_.flags & trace::kLostEvents) == 0 && write_at(descriptor, zeros.data(), kChunkBytes, offset);
+  const bool placed =
+      (header_.flags & trace::kLostEvents) == 0 && write_at(descriptor, zeros.data(), kChunkBytes, offset);
   if (placed) slot.mapped = map_shared<Chunk>(descriptor, kChunkBytes, offset);
+  if (slot.mapped != nullptr) madvise(slot.mapped, kChunkBytes, kPopulateForWriting);
   if (slot.mapped == nullptr) slot.spare.payload.fill(0);
   slot.writer.start(slot.mapped != nullptr ? *slot.mapped : slot.spare, slot.lane, slot.next_sequence++, now);
   if (placed && slot.mapped == nullptr) {
@@ -166,8 +172,9 @@ void TraceFile::give_up_locked(const char* reason) {
   header_.flags |= trace::kLostEvents;
   save_header(-1);
   std::array<char, PATH_MAX> line{};
-  const auto end = fmt::format_to_n(line.begin(), line.size(), "cannot write {}: {}. The program runs on; its trace is incomplete.",
-                                    path_, reason);
+  const auto end =
+      fmt::format_to_n(line.begin(), line.size(),
+                       "cannot write {}: {}. The program runs on; its trace is incomplete.", path_, reason);
   warn({line.begin(), end.out});
 }
 

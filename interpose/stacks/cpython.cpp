@@ -79,7 +79,8 @@ std::optional<CPython> CPython::inspect(const LoadedObject& interpreter, std::st
   if (interpreter.symbol("_Py_DecRefShared") != nullptr) version += " without the GIL";
   if (interpreter.symbol("PyModule_Create2TraceRefs") != nullptr) version += " with traced references";
   // Layouts are settled only in a final release.
-  if (!version.starts_with("3.") || version.find_first_not_of("0123456789.+") != std::string::npos) return std::nullopt;
+  if (!version.starts_with("3.") || version.find_first_not_of("0123456789.+") != std::string::npos)
+    return std::nullopt;
 
   CPython python;
   python.minor_ = static_cast<int>(std::strtol(version.c_str() + 2, nullptr, 10));
@@ -93,11 +94,12 @@ std::optional<CPython> CPython::inspect(const LoadedObject& interpreter, std::st
   python.name_ = member_offset(members, "co_name");
   python.first_line_ = member_offset(members, "co_firstlineno");
   python.line_table_ = member_offset(members, python.minor_ < 10 ? "co_lnotab" : "co_linetable");
-  const bool complete = python.file_ != 0 && python.name_ != 0 && python.first_line_ != 0 && python.line_table_ != 0 &&
-                        bind(python.this_thread_, interpreter, "PyGILState_GetThisThreadState") &&
-                        bind(python.is_finalising_, interpreter, python.minor_ < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing") &&
-                        bind(python.address_to_line_, interpreter, "PyCode_Addr2Line") &&
-                        bind(python.read_character_, interpreter, "PyUnicode_ReadChar");
+  const bool complete =
+      python.file_ != 0 && python.name_ != 0 && python.first_line_ != 0 && python.line_table_ != 0 &&
+      bind(python.this_thread_, interpreter, "PyGILState_GetThisThreadState") &&
+      bind(python.is_finalising_, interpreter, python.minor_ < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing") &&
+      bind(python.address_to_line_, interpreter, "PyCode_Addr2Line") &&
+      bind(python.read_character_, interpreter, "PyUnicode_ReadChar");
   return complete ? std::optional(python) : std::nullopt;
 }
 
@@ -118,7 +120,8 @@ uint64_t CPython::fingerprint(const char* code) const {
 uint32_t CPython::line(const Frame& frame) const {
   int offset = static_cast<int>(frame.position);
   if (minor_ == 10) offset *= 2;
-  if (minor_ > 10) offset = static_cast<int>(frame.position - reinterpret_cast<uintptr_t>(frame.code) - instructions_);
+  if (minor_ > 10)
+    offset = static_cast<int>(frame.position - reinterpret_cast<uintptr_t>(frame.code) - instructions_);
   return std::max(address_to_line_(frame.code, offset), 0);
 }
 

@@ -35,7 +35,8 @@ class CPython {
       const char* const caller = at<const char*>(frame, layout_.caller);
       if (!is_shim(frame)) {
         const auto* code = reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
-        const uintptr_t position = minor_ < 11 ? at<uint32_t>(frame, layout_.position) : at<uintptr_t>(frame, layout_.position);
+        const uintptr_t position =
+            minor_ < 11 ? at<uint32_t>(frame, layout_.position) : at<uintptr_t>(frame, layout_.position);
         if (!use(Frame{code, position, is_entry(frame, caller)})) return;
       }
       frame = caller;
@@ -46,7 +47,7 @@ class CPython {
   uint64_t identity(const char* code) const {
     constexpr int kUniqueVersion = 92;
     const uint32_t version = minor_ >= 12 ? at<uint32_t>(code, kUniqueVersion) : 0;
-    return version != 0 ? reinterpret_cast<uintptr_t>(code) ^ uint64_t{version} << 40 : fingerprint(code);
+    return version != 0 ? reinterpret_cast<uintptr_t>(code) ^ uint64_t { version } << 40 : fingerprint(code);
   }
 
   std::string file(const char* code) const { return utf8(at<const char*>(code, file_)); }
@@ -67,7 +68,8 @@ class CPython {
   template <class T>
   static T at(const char* object, int offset) {
     T value;
-    std::memcpy(&value, object + offset, sizeof(T));  // NOLINT(bugprone-sizeof-expression): T is often a pointer.
+    std::memcpy(&value, object + offset,
+                sizeof(T));  // NOLINT(bugprone-sizeof-expression): T is often a pointer.
     return value;
   }
 

@@ -19,7 +19,8 @@ void PythonStack::attach_if_interpreter(const LoadedObject& object) {
   std::string version;
   python_ = CPython::inspect(object, version);
   if (is_attached()) return;
-  recorder().note_gap(false, fmt::format("Python {} is not supported, so stacks have native frames only", version));
+  recorder().note_gap(false,
+                      fmt::format("Python {} is not supported, so stacks have native frames only", version));
 }
 
 trace::StackId PythonStack::join(trace::StackId native) {
@@ -43,10 +44,11 @@ trace::StackId PythonStack::learn(uint64_t key, trace::StackId native) noexcept 
     python_->for_each_frame([&](const CPython::Frame& frame) {
       auto known = frames_.find(key_of(frame));
       if (known == frames_.end()) {
-        const trace::StackNode node{.kind = frame.is_entry ? trace::FrameKind::PythonEntry : trace::FrameKind::Python,
-                                    .file = recorder().intern(python_->file(frame.code)),
-                                    .function = recorder().intern(python_->function(frame.code)),
-                                    .line = python_->line(frame)};
+        const trace::StackNode node{
+            .kind = frame.is_entry ? trace::FrameKind::PythonEntry : trace::FrameKind::Python,
+            .file = recorder().intern(python_->file(frame.code)),
+            .function = recorder().intern(python_->function(frame.code)),
+            .line = python_->line(frame)};
         known = frames_.emplace(key_of(frame), node).first;
       }
       nodes.push_back(known->second);

@@ -20,7 +20,7 @@ struct CacheBytes {
 
 trace::Module describe(const LoadedObject& object) {
   trace::Module module{.path = object.path(), .build_id = object.build_id()};
-  if (struct stat file {}; module.build_id.empty() && stat(module.path.c_str(), &file) == 0) {
+  if (struct stat file{}; module.build_id.empty() && stat(module.path.c_str(), &file) == 0) {
     module.file_bytes = file.st_size;
     module.modified_ns = file.st_mtim.tv_sec * uint64_t{1'000'000'000} + file.st_mtim.tv_nsec;
   }
@@ -51,8 +51,9 @@ const StackCapture::KnownModule* StackCapture::module_of(uintptr_t address) {
 
 void StackCapture::add_frame(uintptr_t address) {
   const KnownModule* module = module_of(address);
-  frames_.push_back(module != nullptr ? trace::StackNode{.module = module->id, .offset = address - module->base}
-                                      : trace::StackNode{.offset = address});
+  frames_.push_back(module != nullptr
+                        ? trace::StackNode{.module = module->id, .offset = address - module->base}
+                        : trace::StackNode{.offset = address});
 }
 
 bool StackCapture::walk(const void* frame) {
@@ -62,7 +63,8 @@ bool StackCapture::walk(const void* frame) {
   uintptr_t readable_page = reinterpret_cast<uintptr_t>(frame) / kPageBytes;
   const auto read = [&](const uintptr_t* slot) -> uintptr_t {
     const auto address = reinterpret_cast<uintptr_t>(slot);
-    if (address % sizeof *slot != 0 || (address / kPageBytes != readable_page && !is_readable(slot))) return 0;
+    if (address % sizeof *slot != 0 || (address / kPageBytes != readable_page && !is_readable(slot)))
+      return 0;
     readable_page = address / kPageBytes;
     reads_.push_back({slot, *slot});
     return *slot;
@@ -80,11 +82,12 @@ bool StackCapture::walk(const void* frame) {
     if (rule.kind == Kind::Irregular) return false;
     if (rule.kind == Kind::Outermost) break;
 
-    const uintptr_t base =
-        rule.kind == Kind::FromFramePointer ? read(frame_pointer_slot) : reinterpret_cast<uintptr_t>(frame_end);
+    const uintptr_t base = rule.kind == Kind::FromFramePointer ? read(frame_pointer_slot)
+                                                               : reinterpret_cast<uintptr_t>(frame_end);
     const uintptr_t end = base + rule.frame_bytes;
     frame_end = reinterpret_cast<const uintptr_t*>(end);
-    if (rule.saved_frame_pointer != 0) frame_pointer_slot = reinterpret_cast<const uintptr_t*>(end + rule.saved_frame_pointer);
+    if (rule.saved_frame_pointer != 0)
+      frame_pointer_slot = reinterpret_cast<const uintptr_t*>(end + rule.saved_frame_pointer);
   }
   return true;
 }

@@ -18,10 +18,11 @@ class StackCapture {
  public:
   // `frame` is the frame address of the hook's entry, and the stack starts at that function's caller.
   trace::StackId capture(const void* frame) {
-    if (unloads_ != unload_count()) [[unlikely]] forget();
+    if (unloads_ != unload_count()) [[unlikely]]
+      forget();
     const std::optional<uintptr_t> known = trie_.find(frame);
-    const trace::StackId native =
-        known && *known != kIrregular ? static_cast<trace::StackId>(*known) : unwind(frame, !known.has_value());
+    const trace::StackId native = known && *known != kIrregular ? static_cast<trace::StackId>(*known)
+                                                                : unwind(frame, !known.has_value());
     return python_.is_attached() ? python_.join(native) : native;
   }
 
@@ -35,8 +36,8 @@ class StackCapture {
     trace::ModuleId id;
   };
 
-  void forget() noexcept;
-  trace::StackId unwind(const void* frame, bool remember) noexcept;
+  [[gnu::cold]] void forget() noexcept;
+  [[gnu::cold]] trace::StackId unwind(const void* frame, bool remember) noexcept;
   bool walk(const void* frame);
   void walk_with_libgcc(const void* frame);
   void add_frame(uintptr_t address);

@@ -46,7 +46,9 @@ class StackTrie {
     branches_.emplace(fork_, first);
   }
 
-  size_t bytes() const { return reads_.capacity() * sizeof(Read) + branches_.bucket_count() * 4 * sizeof(uint64_t); }
+  size_t bytes() const {
+    return reads_.capacity() * sizeof(Read) + branches_.bucket_count() * 4 * sizeof(uint64_t);
+  }
 
  private:
   // The read that went another way, counted from 1, and its value; or 0 and the frame that a path starts at.

@@ -37,8 +37,8 @@ trace::Acquire tensor(const Entry& entry, Lane& lane, const cuda::Device* device
   return record;
 }
 
-void report_usage(const Entry& entry, ReportUsage* real, void* address, int64_t bytes, size_t allocated, size_t reserved,
-                  TensorDevice place) {
+void report_usage(const Entry& entry, ReportUsage* real, void* address, int64_t bytes, size_t allocated,
+                  size_t reserved, TensorDevice place) {
   if_on_gpu(place, [&](Lane& lane, const cuda::Device* device) {
     if (bytes > 0) {
       trace::Acquire record = tensor(entry, lane, device, bytes);
@@ -57,7 +57,8 @@ void report_usage(const Entry& entry, ReportUsage* real, void* address, int64_t 
   real(address, bytes, allocated, reserved, place);
 }
 
-void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size_t allocated, size_t reserved, TensorDevice place) {
+void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size_t allocated, size_t reserved,
+                    TensorDevice place) {
   if_on_gpu(place, [&](Lane& lane, cuda::Device* device) {
     cuda::record_failure_evidence(lane, device);
     trace::Acquire record = tensor(entry, lane, device, bytes);
@@ -71,6 +72,7 @@ void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size
 }  // namespace
 
 VRAMTRACE_RAW_HOOK(kTorch, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE, ReportUsage, report_usage);
-VRAMTRACE_RAW_HOOK(kTorch, _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE, ReportFailure, report_failure);
+VRAMTRACE_RAW_HOOK(kTorch, _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE, ReportFailure,
+                   report_failure);
 
 }  // namespace vramtrace::interpose::torch

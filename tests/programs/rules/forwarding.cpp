@@ -61,6 +61,7 @@ void errno_value() {
 }
 
 void pending_dlerror() {
+  CHECK(cuInit(0));  // The real one loads libraries, and so clears the message itself.
   EXPECT(dlopen("libnot-there.so", RTLD_NOW) == nullptr);
   start_cuda();
   allocate_and_free(1);
