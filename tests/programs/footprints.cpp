@@ -1,8 +1,7 @@
 // Prints what each step takes from the device in MiB, as NVML sees it. Most of it has no allocation call.
 #include <nvml.h>
 
-#include "tests/drivers/cuda/extras.h"
-#include "tests/programs/support.h"
+#include "tests/programs/steps.h"
 
 namespace {
 
@@ -28,18 +27,15 @@ void allocations() {
   report("pool");
   CHECK(cuStreamSynchronize(nullptr));
   report("synchronise");
-  CHECK(FIND(load("libcuda.so.1"), simTakeMemory)(256 * kMiB));
+  take_unseen(256 * kMiB);
   report("unseen");
 }
 
 void kernels() {
-  CUmodule module = nullptr;
-  CUfunction kernel = nullptr;
-  CHECK(cuModuleLoadData(&module, "fill code=1MiB\nstencil code=3MiB local=16KiB us=10 params=4,8"));
-  CHECK(cuModuleGetFunction(&kernel, module, "stencil"));
+  const auto [module, kernel] = load_stencil();
   report("module");
   for (const char* step : {"first launch", "second launch"}) {
-    CHECK(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr));
+    launch(kernel);
     report(step);
   }
   size_t offset = 0;
@@ -50,8 +46,7 @@ void kernels() {
 }
 
 CUstream capturing_stream() {
-  CUstream stream = nullptr;
-  for (int i = 0; i < 128; ++i) CHECK(cuStreamCreateWithPriority(&stream, 0, 0));
+  CUstream stream = create_streams().back();
   report("streams");
   CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
   return stream;
@@ -59,12 +54,8 @@ CUstream capturing_stream() {
 
 void graphs() {
   CUstream stream = capturing_stream();
-  CUdeviceptr address = 0;
-  CUgraph graph = nullptr;
+  CUgraph graph = end_capture_with_temporary(stream, 256 * kMiB);
   CUgraphExec executable = nullptr;
-  CHECK(cuMemAllocAsync(&address, 256 * kMiB, stream));
-  CHECK(cuMemFreeAsync(address, stream));
-  CHECK(cuStreamEndCapture(stream, &graph));
   report("capture");
   CHECK(cuGraphInstantiate(&executable, graph, 0));
   report("instantiate");
@@ -90,6 +81,13 @@ void pool_query_in_capture() {
   }
 }
 
+void limits() {
+  for (const size_t bytes : {4096, 1024}) {
+    CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes));
+    report(bytes == 4096 ? "larger stack" : "default stack");
+  }
+}
+
 void processes() {
   nvmlProcessInfo_t running[4] = {};
   unsigned count = 4;
@@ -105,6 +103,12 @@ void processes() {
               own_and_others[1] / kMiB, (total_bytes - free_bytes) / kMiB);
 }
 
+void managed() {
+  prefetch_to_first_device(allocate_managed(64 * kMiB), 64 * kMiB);
+  report("prefetch");
+  processes();
+}
+
 }  // namespace
 
 int main(int, char** arguments) {
@@ -112,6 +116,7 @@ int main(int, char** arguments) {
   CHECK(nvmlDeviceGetHandleByUUID("GPU-513ac0de-0102-0304-0506-0708090a0b00", &device));
   start_cuda();
   report("context");
-  return play(arguments, {SCENARIO(allocations), SCENARIO(kernels), SCENARIO(graphs),
-                          SCENARIO(pool_query_in_capture), SCENARIO(processes)});
+  return play(arguments,
+              {SCENARIO(allocations), SCENARIO(kernels), SCENARIO(graphs), SCENARIO(pool_query_in_capture),
+               SCENARIO(limits), SCENARIO(processes), SCENARIO(managed)});
 }

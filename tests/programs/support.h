@@ -60,8 +60,11 @@ inline CUdeviceptr allocate(size_t bytes) {
   return address;
 }
 
+// The first is freed last. It keeps their page, and taking a new one each time would be slow.
 inline void allocate_and_free(int times) {
-  for (int i = 0; i < times; ++i) CHECK(cuMemFree(allocate(4096)));
+  const CUdeviceptr first = allocate(4096);
+  for (int i = 1; i < times; ++i) CHECK(cuMemFree(allocate(4096)));
+  CHECK(cuMemFree(first));
 }
 
 inline CUmemAllocationProp on_first_device() {

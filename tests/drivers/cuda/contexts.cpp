@@ -8,6 +8,9 @@ namespace sim {
 namespace {
 
 constexpr uint64_t kContextBytes = 527 * kMiB;
+// A context includes the default stack of every thread that could run at once. 4 KiB each takes 792 MiB more.
+constexpr uint64_t kDefaultStackBytes = kKiB;
+constexpr uint64_t kThreadsWithStacks = 792 * kMiB / (4 * kKiB - kDefaultStackBytes);
 
 // A destroyed context stays in the list, because other threads may still have it current.
 struct Contexts {
@@ -78,6 +81,11 @@ void destroy_context(CUcontext handle) {
   if (top() == &*found) pop(nullptr);
 }
 
+void set_limit(CUlimit limit, size_t value) {
+  require(limit == CU_LIMIT_STACK_SIZE, CUDA_ERROR_UNSUPPORTED_LIMIT);
+  current_context().local_memory.resize((value - std::min(value, kDefaultStackBytes)) * kThreadsWithStacks);
+}
+
 Context& primary(CUdevice device) {
   return global<Contexts>().primary.try_emplace(checked_device(device), device).first->second;
 }
@@ -121,6 +129,8 @@ SIM_CUDA(Locked, cuCtxCreate_v3, 11040, 5, create_context)
 SIM_CUDA(Locked, cuCtxCreate_v4, 12050, 4, create_context)
 SIM_CUDA(Locked, cuCtxDestroy, 2000, 1, destroy_context)
 SIM_CUDA(Locked, cuCtxDestroy_v2, 4000, 1, destroy_context)
+SIM_CUDA(Locked, cuCtxDetach, 2000, 1, destroy_context)
+SIM_CUDA(Locked, cuCtxSetLimit, 3010, 2, set_limit)
 SIM_CUDA(Unlocked, cuCtxPushCurrent, 2000, 1, push)
 SIM_CUDA(Unlocked, cuCtxPushCurrent_v2, 4000, 1, push)
 SIM_CUDA(Unlocked, cuCtxPopCurrent, 2000, 1, pop)

@@ -1,4 +1,5 @@
 // Initialisation, the devices, and how much of each is taken.
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdio>
@@ -12,6 +13,8 @@ namespace {
 
 // cuMemGetInfo counts this much more as used than NVML does.
 constexpr uint64_t kDriverReserve = 8 * kMiB;
+// The least that a call lasts when it takes memory. A tracer may skip its reading after a faster one.
+constexpr std::chrono::microseconds kTimeToTakeMemory{36};
 
 enum class Stage { kFresh, kReady, kForked };
 std::atomic<Stage> stage = Stage::kFresh;
@@ -32,6 +35,7 @@ void initialise(unsigned flags) {
   require(!global<Devices>().footprints.empty(), CUDA_ERROR_NO_DEVICE);
   if (stage.exchange(Stage::kReady) == Stage::kFresh) {
     pthread_atfork(nullptr, nullptr, [] { stage = Stage::kForked; });
+    dlerror();  // The real one loads libraries here, which drops a pending message.
   }
 }
 
@@ -98,6 +102,9 @@ void Holding::grow_to(uint64_t bytes) {
   require(bytes <= devices.total && growth <= devices.free_bytes(device_), CUDA_ERROR_OUT_OF_MEMORY);
   devices.footprints[device_] += growth;
   bytes_ += growth;
+  const auto done = std::chrono::steady_clock::now() + kTimeToTakeMemory;
+  while (std::chrono::steady_clock::now() < done) {
+  }
 }
 
 void Holding::shrink_to(uint64_t bytes) noexcept {

@@ -8,6 +8,8 @@ extern "C" {
 CUresult simTakeMemory(size_t bytes);
 // What this process holds on a device; the simulated NVML reads it.
 size_t simFootprint(int device);
+// The part of that which is managed pages.
+size_t simManagedPages(int device);
 // What cuGetProcAddress gives for "cuMemAlloc" from kFutureVersion on. Wrapping it as a known variant
 // crashes.
 CUresult cuMemAlloc_v9(size_t bytes, unsigned flags, CUdeviceptr* address);

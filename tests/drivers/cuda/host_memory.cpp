@@ -1,7 +1,10 @@
-// Memory that the CPU can touch: pinned, registered and managed. None of it takes room on a device.
+// Memory that the CPU can touch: pinned, registered and managed. Only a prefetch puts any on a device.
 #include <sys/mman.h>
 
+#include <optional>
+
 #include "tests/drivers/cuda/addresses.h"
+#include "tests/drivers/cuda/extras.h"
 #include "tests/drivers/cuda/streams.h"
 
 namespace sim {
@@ -21,8 +24,21 @@ struct Mapped : Base {
   void* pages;
 };
 
+struct ManagedBytes : std::map<CUdevice, uint64_t> {};
+
+struct PagesOnDevice : Holding {
+  PagesOnDevice(CUdevice ordinal, uint64_t length) : Holding(ordinal, length) {
+    global<ManagedBytes>()[device()] += bytes();
+  }
+  ~PagesOnDevice() { global<ManagedBytes>()[device()] -= bytes(); }
+};
+
+struct Managed : Mapped<Allocation> {
+  using Mapped::Mapped;
+  std::optional<PagesOnDevice> moved;
+};
+
 using Pinned = Mapped<Range>;
-using Managed = Mapped<Allocation>;
 struct Registered : Range {};
 
 void allocate_pinned(void** pointer, size_t bytes, unsigned /*flags*/ = 0) {
@@ -51,7 +67,23 @@ void allocate_managed(CUdeviceptr* address, size_t bytes, unsigned flags) {
   *address = create_range<Managed>(&current_context(), bytes);
 }
 
-// Advice and prefetches are checked, but move no page.
+CUdevice destination(CUdevice device) { return device; }
+CUdevice destination(CUmemLocation place) {
+  return place.type == CU_MEM_LOCATION_TYPE_DEVICE ? place.id : CU_DEVICE_CPU;
+}
+
+// Moves the whole allocation. Dropping its pages is the only way to make mincore say that they left the host.
+void prefetch(CUdeviceptr address, size_t bytes, auto place, auto... /*options*/) {
+  auto& range = range_holding<Managed>(address, bytes);
+  if (destination(place) == CU_DEVICE_CPU) {
+    range.moved.reset();
+  } else {
+    range.moved.emplace(checked_device(destination(place)), range.bytes);
+    madvise(range.pages, range.bytes, MADV_DONTNEED);
+  }
+}
+
+// Advice and batches of prefetches are checked, but move no page.
 void accept_hint(CUdeviceptr address, size_t bytes, auto... /*where*/) {
   range_holding<Managed>(address, bytes);
 }
@@ -64,6 +96,12 @@ void accept_hints(const CUdeviceptr* addresses, const size_t* sizes, size_t coun
 }  // namespace
 }  // namespace sim
 
+size_t simManagedPages(int device) {
+  if (simFootprint(device) == 0) return 0;
+  const std::lock_guard lock(sim::driver_mutex());
+  return sim::global<sim::ManagedBytes>()[device];
+}
+
 SIM_CUDA(Locked, cuMemAllocHost, 2000, 2, allocate_pinned)
 SIM_CUDA(Locked, cuMemAllocHost_v2, 3020, 2, allocate_pinned)
 SIM_CUDA(Locked, cuMemHostAlloc, 2020, 3, allocate_pinned)
@@ -74,6 +112,6 @@ SIM_CUDA(Locked, cuMemHostUnregister, 4000, 1, unregister_host)
 SIM_CUDA(Locked, cuMemAllocManaged, 6000, 3, allocate_managed)
 SIM_CUDA(Locked, cuMemAdvise, 8000, 4, accept_hint)
 SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, accept_hint)
-SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, accept_hint)
-SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync_v2, 12020, 5, accept_hint)
+SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, prefetch)
+SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync_v2, 12020, 5, prefetch)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchBatchAsync, 13000, 8, accept_hints)

@@ -73,6 +73,18 @@ void synchronise(Context& context) {
 void synchronise_context(CUcontext handle = nullptr) { synchronise(context_or_current(handle)); }
 void synchronise_stream(CUstream handle) { synchronise(context_of(handle)); }
 
+// An event stands for all the work of its context.
+struct Event : Object {};
+
+void create_event(CUevent* handle, unsigned /*flags*/) { create_object<Event>(handle, &current_context()); }
+
+void synchronise_event(CUevent handle) {
+  std::unique_lock lock(driver_mutex());
+  Context& context = *find_object<Event>(handle, CUDA_ERROR_INVALID_HANDLE).owner;
+  lock.unlock();
+  synchronise(context);
+}
+
 void begin_capture(CUstream handle, CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL) {
   require(!is_default(handle), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   Stream& stream = stream_named(handle);
@@ -139,6 +151,8 @@ SIM_CUDA_WITH_PTSZ(Unlocked, cuStreamGetCtx_v2, 12050, 3, get_stream_context)
 SIM_CUDA_WITH_PTSZ(Unlocked, cuStreamSynchronize, 2000, 1, synchronise_stream)
 SIM_CUDA(Unlocked, cuCtxSynchronize, 2000, 0, synchronise_context)
 SIM_CUDA(Unlocked, cuCtxSynchronize_v2, 13000, 1, synchronise_context)
+SIM_CUDA(Locked, cuEventCreate, 2000, 2, create_event)
+SIM_CUDA(Unlocked, cuEventSynchronize, 2000, 1, synchronise_event)
 SIM_CUDA_WITH_PTSZ(Locked, cuStreamBeginCapture, 10000, 1, begin_capture)
 SIM_CUDA_WITH_PTSZ(Locked, cuStreamBeginCapture_v2, 10010, 2, begin_capture)
 SIM_CUDA_WITH_PTSZ(Locked, cuStreamEndCapture, 10000, 2, end_capture)

@@ -1,4 +1,4 @@
-// The simulated NVML. It reads this process's footprint from the simulated libcuda, if that is loaded.
+// The simulated NVML. It reads this process's footprint from the simulated libcuda, if that was loaded first.
 #include <dlfcn.h>
 #include <nvml.h>
 #include <unistd.h>
@@ -42,17 +42,24 @@ std::string uuid_text(int ordinal) {
   return text;
 }
 
-uint64_t own_footprint(nvmlDevice_t device) {
+using Query = std::atomic<size_t (*)(int)>;
+Query footprint = nullptr;
+Query managed_pages = nullptr;
+
+uint64_t ask(const Query& query, nvmlDevice_t device) {
   require(device != nullptr, NVML_ERROR_INVALID_ARGUMENT);
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver == nullptr) return 0;
-  const auto footprint = reinterpret_cast<decltype(&simFootprint)>(dlsym(driver, "simFootprint"));
-  const uint64_t bytes = footprint != nullptr ? footprint(device->ordinal) : 0;
-  dlclose(driver);
-  return bytes;
+  return query != nullptr ? query.load()(device->ordinal) : 0;
 }
 
-void initialise() { ++users; }
+// Later calls stay out of the loader, so they leave a pending dlerror alone.
+void initialise() {
+  ++users;
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (driver == nullptr) return;
+  footprint = reinterpret_cast<decltype(&simFootprint)>(dlsym(driver, "simFootprint"));
+  managed_pages = reinterpret_cast<decltype(&simManagedPages)>(dlsym(driver, "simManagedPages"));
+}
+
 void shut_down() { --users; }
 
 void find_by_uuid(const char* uuid, nvmlDevice_t* handle) {
@@ -68,15 +75,17 @@ void find_by_uuid(const char* uuid, nvmlDevice_t* handle) {
 void get_memory(nvmlDevice_t device, nvmlMemory_t* memory) {
   require(memory != nullptr, NVML_ERROR_INVALID_ARGUMENT);
   memory->total = capacity();
-  memory->used = own_footprint(device) + other_process_bytes();
+  memory->used = ask(footprint, device) + other_process_bytes();
   memory->free = memory->total - memory->used;
 }
 
 void get_processes(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* processes) {
   require(count != nullptr, NVML_ERROR_INVALID_ARGUMENT);
   const unsigned own_pid = number_setting("SIM_NVML_HIDE_PID", 0) != 0 ? kPidOutsideContainer : getpid();
+  // Managed pages count for the device, but for no process.
+  const uint64_t own_bytes = ask(footprint, device) - ask(managed_pages, device);
   std::vector<nvmlProcessInfo_t> running = {{kOtherPid, other_process_bytes(), ~0U, ~0U},
-                                            {own_pid, own_footprint(device), ~0U, ~0U}};
+                                            {own_pid, own_bytes, ~0U, ~0U}};
   std::erase_if(running, [](const auto& process) { return process.usedGpuMemory == 0; });
   const unsigned room = processes != nullptr ? *count : 0;
   *count = running.size();
