@@ -13,6 +13,7 @@
 #include <set>
 
 #include "interpose/base/contain.h"
+#include "interpose/base/utf8.h"
 #include "interpose/loader/hook.h"
 #include "interpose/recorder/phases.h"
 
@@ -51,8 +52,7 @@ std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
 std::string text_of(const wchar_t* text) {
   std::string narrow;
-  for (; text != nullptr && *text != 0; ++text)
-    narrow.push_back(*text > 0 && *text < 0x80 ? static_cast<char>(*text) : '?');
+  for (; text != nullptr && *text != 0; ++text) append_utf8(narrow, *text);
   return narrow;
 }
 

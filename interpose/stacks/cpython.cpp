@@ -5,13 +5,15 @@
 #include <cstdlib>
 
 #include "interpose/base/hash.h"
+#include "interpose/base/utf8.h"
 
 namespace vramtrace::interpose {
 namespace {
 
 // Offsets that every supported version shares.
 constexpr int kLength = 16;
-constexpr int kTextHash = 24;
+constexpr int kHash = 24;  // Of a text or of bytes; -1 until Python has needed it.
+constexpr int kTextState = 32;
 constexpr int kBytesData = 32;
 constexpr int kTypeBasicSize = 32;
 constexpr int kTypeMembers = 240;
@@ -37,24 +39,13 @@ bool bind(Function*& function, const LoadedObject& object, std::string_view name
   return function != nullptr;
 }
 
-uint64_t mix_bytes(uint64_t hash, const char* data, size_t bytes) {
-  for (; bytes >= 2 * sizeof(uint64_t); bytes -= 2 * sizeof(uint64_t), data += 2 * sizeof(uint64_t)) {
-    std::array<uint64_t, 2> words{};
-    std::memcpy(words.data(), data, sizeof words);
+uint64_t mix_bytes(uint64_t hash, std::string_view bytes) {
+  for (std::array<uint64_t, 2> words{}; bytes.size() >= sizeof words; bytes.remove_prefix(sizeof words)) {
+    std::memcpy(words.data(), bytes.data(), sizeof words);
     hash = mix(hash ^ words[0], words[1]);
   }
-  for (; bytes > 0; --bytes) hash = hash * 131 + static_cast<uint8_t>(*data++);
+  for (const char byte : bytes) hash = hash * 131 + static_cast<uint8_t>(byte);
   return hash;
-}
-
-void append_utf8(std::string& text, uint32_t character) {
-  // Python keeps a path's undecodable byte as a lone surrogate.
-  if (character < 0x80 || (character & ~0x7fU) == 0xdc80) return text.push_back(static_cast<char>(character));
-  const int continuations = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  text.push_back(static_cast<char>(0xff80 >> continuations | character >> (6 * continuations)));
-  for (int left = continuations - 1; left >= 0; --left) {
-    text.push_back(static_cast<char>(0x80 | (character >> (6 * left) & 0x3f)));
-  }
 }
 
 }  // namespace
@@ -103,18 +94,32 @@ std::optional<CPython> CPython::inspect(const LoadedObject& interpreter, std::st
   return complete ? std::optional(python) : std::nullopt;
 }
 
+std::string_view CPython::storage(const char* text) const {
+  const auto state = at<uint8_t>(text, kTextState);
+  const bool is_compact = (state & 0x20) != 0;
+  const bool is_ascii = (state & 0x40) != 0;
+  const int character_bytes = state >> 2 & 7;
+  const int short_header = minor_ < 12 ? 48 : 40;
+  const int long_header = minor_ < 12 ? 72 : 56;
+  const char* data =
+      is_compact ? text + (is_ascii ? short_header : long_header) : at<const char*>(text, long_header);
+  return {data, at<size_t>(text, kLength) * character_bytes};
+}
+
 uint64_t CPython::fingerprint(const char* code) const {
-  constexpr int64_t kLineTablePrefix = 64;
-  const int text_data = minor_ < 12 ? 48 : 40;
+  // From 3.11 a line table also has columns, and is too long to read for every frame. Python has hashed that
+  // of any code that it compiled in this process, so this only concerns code from a .pyc file.
+  constexpr size_t kLineTablePrefix = 64;
   uint64_t hash = mix(reinterpret_cast<uintptr_t>(code), at<uint32_t>(code, first_line_));
   for (const int member : {file_, name_}) {
     const char* text = at<const char*>(code, member);
-    const auto cached = at<int64_t>(text, kTextHash);
-    hash = cached != -1 ? mix(hash, cached) : mix_bytes(hash, text + text_data, at<int64_t>(text, kLength));
+    const auto cached = at<int64_t>(text, kHash);
+    hash = cached != -1 ? mix(hash, cached) : mix_bytes(hash, storage(text));
   }
   const char* table = at<const char*>(code, line_table_);
-  const auto length = at<int64_t>(table, kLength);
-  return mix_bytes(mix(hash, length), table + kBytesData, std::min(length, kLineTablePrefix));
+  if (const auto cached = at<int64_t>(table, kHash); cached != -1) return mix(hash, cached);
+  const std::string_view lines(table + kBytesData, at<size_t>(table, kLength));
+  return mix_bytes(mix(hash, lines.size()), minor_ < 11 ? lines : lines.substr(0, kLineTablePrefix));
 }
 
 uint32_t CPython::line(const Frame& frame) const {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "interpose/loader/loaded_objects.h"
 
@@ -37,7 +38,7 @@ class CPython {
         const auto* code = reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
         const uintptr_t position =
             minor_ < 11 ? at<uint32_t>(frame, layout_.position) : at<uintptr_t>(frame, layout_.position);
-        if (!use(Frame{code, position, is_entry(frame, caller)})) return;
+        if (!is_constructor_shim(code) && !use(Frame{code, position, is_entry(frame, caller)})) return;
       }
       frame = caller;
     }
@@ -78,12 +79,19 @@ class CPython {
     return minor_ >= 12 && frame[layout_.owner] >= kFirstShimOwner;
   }
 
+  // From 3.13, a hot call of a class runs __init__ under a frame that Python's own tracebacks leave out.
+  bool is_constructor_shim(const char* code) const {
+    return at<int32_t>(code, first_line_) == 0 &&
+           at<const char*>(code, file_) == at<const char*>(code, name_);
+  }
+
   bool is_entry(const char* frame, const char* caller) const {
     if (minor_ < 11 || caller == nullptr) return true;
     return minor_ == 11 ? frame[layout_.owner - 1] != 0 : is_shim(caller);
   }
 
   uint64_t fingerprint(const char* code) const;
+  std::string_view storage(const char* text) const;
   std::string utf8(const char* text) const;
 
   int minor_ = 0;
