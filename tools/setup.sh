@@ -10,6 +10,7 @@ build_packages=(
   libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev robin-map-dev catch2
 )
 test_packages=(git clang clang-format clang-tidy shellcheck)
+test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
 
 # A header, then the NVIDIA packages that supply it.
 declare -A header_packages=(
@@ -71,11 +72,26 @@ fetch_headers() {
   rm -rf "$unpacked"
 }
 
+# Optional: the tests skip a version that is missing.
+fetch_pythons() {
+  command -v micromamba >/dev/null || return 0
+  local version package
+  for version in "${test_pythons[@]}"; do
+    tools/find_python.sh "$version" >/dev/null && continue
+    package=python=$version
+    [[ $version != *t ]] || package=python-freethreading=${version%t}
+    echo "setup: taking $package from conda-forge"
+    micromamba create --quiet --yes --override-channels --channel conda-forge \
+      --prefix "$PWD/build/pythons/$version" "$package" || echo "setup: Python $version will not be tested"
+  done
+}
+
 case "$*" in
   "") install_system_packages "${build_packages[@]}" ;;
   --tests)
     install_system_packages "${build_packages[@]}" "${test_packages[@]}"
     pip_install --requirement tests/requirements.txt
+    fetch_pythons
     ;;
   *) fail "usage: tools/setup.sh [--tests]" ;;
 esac

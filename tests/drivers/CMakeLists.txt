@@ -41,3 +41,12 @@ add_simulated_cufft(sim_cufft 12 drivers)
 add_simulated_cufft(sim_cufft_11 11 drivers/old)
 add_custom_command(TARGET sim_cufft_11 POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:sim_cufft_11> ${CMAKE_BINARY_DIR}/drivers/)
+
+# Without -Bsymbolic or hidden names: PyTorch's allocator reaches libc10 through its PLT.
+add_library(sim_c10 SHARED torch/c10.cpp)
+add_library(sim_c10_cuda SHARED torch/c10_cuda.cpp)
+foreach(name c10 c10_cuda)
+  set_target_properties(sim_${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/drivers)
+  target_include_directories(sim_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
+target_link_libraries(sim_c10_cuda PRIVATE sim_c10 sim_cuda vramtrace_cuda_headers)

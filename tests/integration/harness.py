@@ -30,9 +30,9 @@ TIMEOUT_SECONDS = 120
 
 
 def line_of(source, mark):
-    """The number of the line of a test program that ends in `// site: MARK`."""
+    """The number of the line of a test program that ends in the comment `site: MARK`."""
     lines = (REPOSITORY / "tests/programs" / source).read_text().splitlines()
-    return only(number for number, line in enumerate(lines, 1) if line.endswith(f"// site: {mark}"))
+    return only(number for number, line in enumerate(lines, 1) if line.endswith(f" site: {mark}"))
 
 
 def place_of(source, mark):

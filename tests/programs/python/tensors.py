@@ -1,0 +1,42 @@
+"""Uses the stand-in for PyTorch's allocator, which is loaded locally as an extension's libraries are."""
+
+import ctypes
+import sys
+
+from driver import start_cuda
+
+MIB = 1 << 20
+torch = ctypes.CDLL("libc10_cuda.so")
+torch.allocate_tensor.restype = ctypes.c_uint64
+torch.free_tensor.argtypes = [ctypes.c_uint64]
+for function in (torch.allocate_tensor, torch.allocate_cpu_tensor, torch.limit_cache):
+    function.argtypes = [ctypes.c_size_t]
+
+
+def train():
+    torch.allocate_tensor(30 * MIB + 512)  # site: weights
+    torch.allocate_cpu_tensor(500 * MIB)
+    for _ in range(3):
+        activations = [torch.allocate_tensor(15 * MIB) for _ in range(4)]  # site: activations
+        for tensor in activations:
+            torch.free_tensor(tensor)
+
+
+def train_and_empty_cache():
+    train()
+    torch.empty_cache()
+
+
+def ask_for_more():
+    train()
+    if not torch.allocate_tensor(400 * MIB):  # site: logits
+        sys.exit("OutOfMemoryError")
+
+
+def ask_beyond_limit():
+    torch.limit_cache(200 * MIB)
+    ask_for_more()
+
+
+start_cuda()
+globals()[sys.argv[1]]()
