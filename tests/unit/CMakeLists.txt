@@ -18,10 +18,7 @@ else()
   target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
 endif()
 
-foreach(part trace symbols ledger findings summary)
-  if(TARGET vramtrace_${part})
-    target_link_libraries(unit_tests PRIVATE vramtrace_${part})
-  endif()
-endforeach()
+target_link_libraries(unit_tests PRIVATE
+                      vramtrace_trace vramtrace_symbols vramtrace_ledger vramtrace_findings vramtrace_summary)
 
 add_test(NAME unit_tests COMMAND unit_tests)
