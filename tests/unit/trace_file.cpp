@@ -76,8 +76,8 @@ void flip(const std::filesystem::path& path, uint64_t offset, int bits) {
   file.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ bits));
 }
 
-// Flips bits in each of these bytes in turn, and returns the offsets at which a reader was misled.
-std::set<uint64_t> misleading_damage(const std::function<bool(uint64_t)>& is_chosen) {
+// Flips bits in each of the chosen bytes in turn.
+void check_that_damage_never_misleads(const std::function<bool(uint64_t)>& is_chosen) {
   SmallTrace trace;
   for (const uint32_t lane : {2, 3}) {
     ChunkWriter writer;
@@ -110,7 +110,8 @@ std::set<uint64_t> misleading_damage(const std::function<bool(uint64_t)>& is_cho
       flip(path, offset, bits);
     }
   }
-  return offsets;
+  CAPTURE(offsets);
+  CHECK(offsets.empty());
 }
 
 bool is_in_chunk_count(uint64_t offset) { return offset - offsetof(FileHeader, chunks) < sizeof(uint64_t); }
@@ -123,12 +124,12 @@ TEST_CASE("damage to any one byte is reported, or changes no record") {
                             : (offset - kHeaderBytes) % kChunkBytes < sizeof(ChunkHeader) + 64;
     return (in_use || offset % 4093 == 0) && !is_in_chunk_count(offset);
   };
-  CHECK(misleading_damage(is_chosen) == std::set<uint64_t>{});
+  check_that_damage_never_misleads(is_chosen);
 }
 
 // The reader takes one uncounted chunk for a sign of a growing file, even if that chunk holds events.
 TEST_CASE("a count of chunks that hides the last one is reported", "[!shouldfail]") {
-  CHECK(misleading_damage(is_in_chunk_count) == std::set<uint64_t>{});
+  check_that_damage_never_misleads(is_in_chunk_count);
 }
 
 TEST_CASE("a record counts once it is committed, and not while it is being written") {
