@@ -197,12 +197,14 @@ void reused_thread_stacks() {
   return reinterpret_cast<void*>(relay);
 }
 
+// The twin leaves the very same words on the stack. The wide one has another frame size at the same address.
 void replaced_plugin() {
+  constexpr const char* kPlugins[] = {"librelay.so", "librelay_twin.so", "librelay_wide.so"};
   void* previous = nullptr;
   bool shared_an_address = false;
 #pragma GCC unroll 1
-  for (int turn = 0; turn < 8; ++turn) {
-    void* const address = call_through(turn % 2 == 0 ? "librelay.so" : "librelay_wide.so");
+  for (int turn = 0; turn < 9; ++turn) {
+    void* const address = call_through(kPlugins[turn % 3]);
     shared_an_address = shared_an_address || address == previous;
     previous = address;
   }
