@@ -135,8 +135,8 @@ Table rows_table(const Summary& summary) {
 
 Table surroundings_table(const View& view) {
   Table table{"Around it"};
-  for (const trace::Neighbour& other : view.neighbours) {
-    table.rows.push_back({format_bytes(other.bytes), fmt::format("held on this GPU by pid {}", other.pid)});
+  if (!view.neighbours.empty()) {
+    table.rows.push_back({format_bytes(findings::held_by(view.neighbours)), "held on this GPU by " + findings::describe(view.neighbours)});
   }
   if (!view.host) return table;
   const auto add = [&table](uint64_t bytes, std::string_view what, uint64_t of) {

@@ -48,9 +48,8 @@ void add_holders(const Subject& subject, const Failure& failure, const std::vect
   for (size_t index = 0; index < std::min(lines.size(), kHoldersShown); ++index) {
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
-  for (const trace::Neighbour& neighbour : failure.evidence.neighbours) {
-    finding.evidence.push_back(
-        fmt::format("Another process, pid {}, held {}.", neighbour.pid, format_bytes(neighbour.bytes)));
+  if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours; !others.empty()) {
+    finding.evidence.push_back(fmt::format("{} was held by {}.", format_bytes(held_by(others)), describe(others)));
   }
   if (failure.is_tensor) {
     const int64_t cache = row(rows, Row::Cache);

@@ -28,6 +28,18 @@ std::string describe(const HolderLine& line) {
   return fmt::format("{} at {} ({})", format_bytes(line.bytes), line.label, kind_of(line));
 }
 
+std::string describe(const std::vector<trace::Neighbour>& neighbours) {
+  const trace::Neighbour& largest = *std::ranges::max_element(neighbours, {}, &trace::Neighbour::bytes);
+  if (neighbours.size() == 1) return fmt::format("another process, pid {}", largest.pid);
+  return fmt::format("{} other processes, the largest being pid {} with {}", neighbours.size(), largest.pid, format_bytes(largest.bytes));
+}
+
+int64_t held_by(const std::vector<trace::Neighbour>& neighbours) {
+  int64_t bytes = 0;
+  for (const trace::Neighbour& neighbour : neighbours) bytes += ledger::bounded(neighbour.bytes);
+  return bytes;
+}
+
 double Subject::run_seconds() const { return std::max(clock.time(replay.end()), ending.time.value_or(0)); }
 
 int64_t Subject::peak_footprint() const {

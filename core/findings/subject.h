@@ -40,6 +40,10 @@ std::string kind_of(const HolderLine& line);
 // "1.5 GiB at train.py:12 in step (3 tensors)"
 std::string describe(const HolderLine& line);
 
+// "another process, pid 12". There must be at least one.
+std::string describe(const std::vector<trace::Neighbour>& neighbours);
+int64_t held_by(const std::vector<trace::Neighbour>& neighbours);
+
 struct Subject {
   const trace::Definitions& definitions;
   const trace::Clock& clock;

@@ -53,6 +53,7 @@ class ChunkWriter {
   uint8_t* cursor() { return chunk_->payload.data() + length_; }
 
   [[gnu::always_inline]] void finish(const uint8_t* end) {
+    __builtin_prefetch(end + 128, 1);
     length_ = end - chunk_->payload.data();
     committed_ = length_ | uint64_t{checksum_.extend(chunk_->payload.data(), length_)} << 32;
     publish(*chunk_, committed_, running_);

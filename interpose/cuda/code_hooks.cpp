@@ -32,7 +32,7 @@ uint64_t identity(Value argument) {
 }
 
 // With lazy loading, the first call that needs a kernel or a variable loads it.
-constexpr auto use_code = [](HookCall& call, auto... arguments) {
+constexpr auto use_code = [](auto& call, auto... arguments) {
   return on_first_use(
       call, (identity(arguments) ^ ...), [&] { return measure(call, Action::LoadCode, Cost::Code); },
       [&] { record_late_failure(call, operation(Action::LoadCode)); });
@@ -70,11 +70,7 @@ VRAMTRACE_CUDA(cuModuleGetGlobal_v2, use_code);
 VRAMTRACE_CUDA(cuLibraryGetModule, use_code);
 VRAMTRACE_CUDA(cuLibraryGetGlobal, use_code);
 VRAMTRACE_CUDA(cuLibraryGetManaged, use_code);
-VRAMTRACE_CUDA(cuKernelGetFunction, use_code);
-VRAMTRACE_CUDA(cuKernelGetAttribute, use_code);
-VRAMTRACE_CUDA(cuKernelSetAttribute, use_code);
-VRAMTRACE_CUDA(cuFuncGetAttribute, use_code);
-VRAMTRACE_CUDA(cuFuncSetAttribute, use_code);
+VRAMTRACE_HOT_HOOK(kCuda, cuKernelGetFunction, use_code);
 VRAMTRACE_CUDA(cuFuncLoad, use_code);
 
 VRAMTRACE_CUDA(cuStreamCreate, change_streams);

@@ -52,12 +52,9 @@ void describe(Device& device, CUdevice ordinal) {
 
 }  // namespace
 
-Device* device_at(CUdevice ordinal) noexcept {
-  if (static_cast<size_t>(ordinal) >= kMaxDevices) return nullptr;
+Device* describe_device(CUdevice ordinal) noexcept {
   Device& device = per_process<Devices>().all[ordinal];
-  if (device.id == 0 && is_in_use()) {
-    contain([&] { describe(device, ordinal); });
-  }
+  if (is_in_use()) contain([&] { describe(device, ordinal); });
   return device.id != 0 ? &device : nullptr;
 }
 
@@ -75,6 +72,7 @@ void add_context(CUcontext context, Device& device) noexcept {
     auto& contexts = per_process<Contexts>();
     const std::lock_guard lock(contexts.mutex);
     if (contexts.devices.emplace(context, &device).second) ++device.contexts;
+    if (contexts.devices.size() > 1) has_several_contexts = true;
   });
 }
 

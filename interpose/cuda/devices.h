@@ -28,7 +28,12 @@ struct Devices {
 };
 
 // Null for an ordinal that the driver does not know, and for a thread with no context.
-Device* device_at(CUdevice ordinal) noexcept;
+Device* describe_device(CUdevice ordinal) noexcept;
+inline Device* device_at(CUdevice ordinal) {
+  if (static_cast<size_t>(ordinal) >= kMaxDevices) return nullptr;
+  Device& device = per_process<Devices>().all[ordinal];
+  return device.id != 0 ? &device : describe_device(ordinal);
+}
 Device* device_among_several(CUstream stream);
 
 inline Device* device_of_stream(CUstream stream) {
@@ -38,6 +43,8 @@ inline Device* device_of_stream(CUstream stream) {
 inline Device* current_device() { return device_of_stream(nullptr); }
 
 inline trace::DeviceId id_of(const Device* device) { return device != nullptr ? device->id.load() : 0; }
+
+inline constinit std::atomic<bool> has_several_contexts{false};
 
 void add_context(CUcontext context, Device& device) noexcept;
 void remove_context(CUcontext context) noexcept;

@@ -68,3 +68,6 @@ void without_disturbing_captures(Queries&& queries) {
 #define VRAMTRACE_CUDA_AND_PTSZ(name, handler) \
   VRAMTRACE_CUDA(name, handler);               \
   VRAMTRACE_CUDA(name##_ptsz, handler)
+#define VRAMTRACE_HOT_CUDA_AND_PTSZ(name, handler) \
+  VRAMTRACE_HOT_HOOK(kCuda, name, handler); \
+  VRAMTRACE_HOT_HOOK(kCuda, name##_ptsz, handler)

@@ -16,6 +16,7 @@ namespace {
 
 constexpr double kShortestPeriodSeconds = 0.1;
 constexpr double kLongestPeriodSeconds = 10;
+constexpr double kLongestWorkSeconds = 100e-6;
 constexpr Ticks kPeriodsPerReading = 5000;
 constexpr double kLongestWaitForQuietSeconds = 0.02;
 constexpr double kLongestPauseForReaderSeconds = 0.0005;
@@ -49,7 +50,6 @@ class Budget {
  private:
   // A longer reading was waiting for the driver's lock, as the program's own next call would have. That is
   // common while many processes start, which is just when readings matter, so it has a looser bound.
-  static constexpr double kLongestWorkSeconds = 100e-6;
   static constexpr Ticks kWaitingAllowed = 10;
 
   double allowance_seconds_;
@@ -73,6 +73,7 @@ struct State {
   std::atomic<uint64_t> changes_ended{0};
   std::atomic<int> readers_waiting{0};
   std::atomic<uint32_t> failures{0};
+  std::atomic<bool> readings_are_dear{false};
   std::array<DeviceBaseline, kMaxDevices> baselines;
 };
 
@@ -86,7 +87,9 @@ std::optional<uint64_t> free_bytes(const Device& device) {
   return std::nullopt;
 }
 
+// `has_free` comes in saying whether the caller needs that figure, which is a second call.
 void measure(Device& device, trace::Reading& reading) {
+  const bool wants_free = reading.has_free;
   DeviceBaseline& baseline = per_process<State>().baselines[device.ordinal];
   std::optional<uint64_t> own;
   uint64_t listed = 0;
@@ -94,7 +97,8 @@ void measure(Device& device, trace::Reading& reading) {
     if (process.pid == static_cast<uint32_t>(getpid())) own = process.bytes;
     listed += process.bytes;
   }
-  const std::optional<uint64_t> free = free_bytes(device);
+  const bool needs_free = wants_free || !own || baseline.pid_is_anothers || has_managed_ranges() || reading.cost == trace::Cost::Context;
+  const std::optional<uint64_t> free = needs_free ? free_bytes(device) : std::nullopt;
   reading.free = free.value_or(0);
   reading.has_free = free.has_value();
 
@@ -106,9 +110,8 @@ void measure(Device& device, trace::Reading& reading) {
 
   if (own && !baseline.pid_is_anothers) {
     // NVML lists managed pages under no process.
-    if (!has_managed_ranges())
-      baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
-    reading.managed = free ? std::min(off_host, less(baseline.free_plus_listed, *free + listed)) : 0;
+    if (free && !has_managed_ranges()) baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
+    reading.managed = free ? std::min(off_host, less(baseline.free_plus_listed, reading.free + listed)) : 0;
     reading.footprint = *own + reading.managed;
   } else if (device.contexts != 0) {
     const bool has_baseline = baseline.free_without_us != 0;
@@ -129,9 +132,11 @@ bool read_in_quiet(Lane& lane, Device& device, trace::Reading& reading) {
   const uint64_t ended = state.changes_ended;
   if (state.changes_begun != ended) return false;
   const uint64_t reserved = record_reserves(lane, device);
+  const Ticks start = ticks();
   measure(device, reading);
   const bool reserves_held = record_reserves(lane, device) == reserved;
   reading.time = ticks();
+  state.readings_are_dear = reading.time - start > recorder().ticks_in(kLongestWorkSeconds);
   return reserves_held && state.changes_begun == ended;
 }
 
@@ -192,18 +197,21 @@ bool open_bracket(Lane& lane, Device* device) noexcept {
   bool opened = false;
   if (device == nullptr) return opened;
   per_process<State>().brackets.spend(
-      [&] { opened = read(lane, *device, {.bracket = trace::Bracket::Opens}, true); });
+      [&] { opened = read(lane, *device, {.bracket = trace::Bracket::Opens, .has_free = false}, true); });
   return opened;
 }
 
-void close_bracket(Lane& lane, Device& device, const trace::Reading& charge) noexcept {
+void close_bracket(Lane& lane, Device& device, const trace::Reading& charge, Ticks duration) noexcept {
+  // No call that takes memory is fast, so where readings are dear this one can be spared.
+  if (!lane.is_slow(duration) && per_process<State>().readings_are_dear) return;
   trace::Reading reading = charge;
+  reading.has_free = false;
   reading.bracket = trace::Bracket::Closes;
   per_process<State>().brackets.spend_regardless([&] { read(lane, device, reading, true); });
 }
 
 void read_if_affordable(Lane& lane, Device* device) noexcept {
-  if (device != nullptr) per_process<State>().extras.spend([&] { read(lane, *device, {}, false); });
+  if (device != nullptr) per_process<State>().extras.spend([&] { read(lane, *device, {.has_free = false}, false); });
 }
 
 void record_failure_evidence(Lane& lane, Device* device) noexcept {

@@ -14,7 +14,7 @@ void end_change();
 
 // True if the reading was taken; only then must `close_bracket` follow.
 bool open_bracket(Lane& lane, Device* device) noexcept;
-void close_bracket(Lane& lane, Device& device, const trace::Reading& charge) noexcept;
+void close_bracket(Lane& lane, Device& device, const trace::Reading& charge, Ticks duration) noexcept;
 
 void read_if_affordable(Lane& lane, Device* device) noexcept;
 

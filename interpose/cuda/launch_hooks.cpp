@@ -43,17 +43,16 @@ void note_launch() {
   if (!kernels_may_be_running.load(std::memory_order_relaxed)) kernels_may_be_running = true;
 }
 
-constexpr auto launch = [](HookCall& call, CUfunction function, auto... /*configuration*/) {
+constexpr auto launch = [](auto& call, CUfunction function, auto... /*configuration*/) {
   note_launch();
   return on_first_use(
       call, number(function), [&] { return launch_first_time(call, function); },
       [&] { record_late_failure(call, operation(Action::Launch, number(function))); });
 };
 
-int launch_with_config(HookCall& call, const CUlaunchConfig* /*config*/, CUfunction function,
-                       void** /*parameters*/, void** /*extra*/) {
+constexpr auto launch_with_config = [](auto& call, const CUlaunchConfig* /*config*/, CUfunction function, auto... /*parameters*/) {
   return launch(call, function);
-}
+};
 
 int launch_graph(HookCall& call, CUgraphExec graph, CUstream /*stream*/) {
   note_launch();
@@ -77,8 +76,8 @@ constexpr auto wait = [](HookCall& call, auto... /*what_for*/) {
 
 }  // namespace
 
-VRAMTRACE_CUDA_AND_PTSZ(cuLaunchKernel, launch);
-VRAMTRACE_CUDA_AND_PTSZ(cuLaunchKernelEx, launch_with_config);
+VRAMTRACE_HOT_CUDA_AND_PTSZ(cuLaunchKernel, launch);
+VRAMTRACE_HOT_CUDA_AND_PTSZ(cuLaunchKernelEx, launch_with_config);
 VRAMTRACE_CUDA_AND_PTSZ(cuLaunchCooperativeKernel, launch);
 VRAMTRACE_CUDA_AND_PTSZ(cuGraphLaunch, launch_graph);
 

@@ -26,21 +26,21 @@ int measure(HookCall& call, trace::Operation& record, Device* device, trace::Cos
   charge.stack = record.stack;
   charge.api = record.api;
   charge.label = record.label;
-  if (bracketed) close_bracket(call.lane, *device, charge);
+  if (bracketed) close_bracket(call.lane, *device, charge, record.duration);
   return result;
 }
 
-inline int measure(HookCall& call, trace::Action action, trace::Cost cost) {
+[[gnu::noinline]] inline int measure(HookCall& call, trace::Action action, trace::Cost cost) {
   trace::Operation record = operation(action);
   return measure(call, record, current_device(), cost, [](trace::Reading& /*charge*/) {});
 }
 
 // Only a handle's first use in a context loads code or takes memory, so later ones are just forwarded.
 template <class FirstUse, class LaterFailure>
-[[gnu::always_inline]] inline int on_first_use(HookCall& call, uint64_t handle, FirstUse&& first_use,
+[[gnu::always_inline]] inline int on_first_use(auto& call, uint64_t handle, FirstUse&& first_use,
                                                LaterFailure&& later_failure) {
-  const uint64_t key = mix(handle ^ number(&call.hook) << 16,
-                           number(current_context()) + code_epoch.load(std::memory_order_relaxed));
+  const uint64_t context = has_several_contexts.load(std::memory_order_relaxed) ? number(current_context()) : 0;
+  const uint64_t key = mix(handle ^ number(&call.hook) << 16, context + code_epoch.load(std::memory_order_relaxed));
   if (call.lane.has_seen(key)) [[likely]] {
     const int result = call.forward();
     if (result == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]]
@@ -53,7 +53,7 @@ template <class FirstUse, class LaterFailure>
 }
 
 // For a call that was forwarded untimed, and then ran out of memory.
-inline void record_late_failure(HookCall& call, trace::Operation record) {
+[[gnu::noinline]] inline void record_late_failure(HookCall& call, trace::Operation record) {
   Device* const device = current_device();
   record.device = id_of(device);
   call.record_in_place_of([] { return static_cast<int>(CUDA_ERROR_OUT_OF_MEMORY); }, record, Stack::Always,

@@ -132,11 +132,9 @@ int configure_pool(HookCall& call, CUmemoryPool pool, CUmemPool_attribute attrib
 
 }  // namespace
 
-VRAMTRACE_HOT_HOOK(kCuda, cuMemAllocAsync, allocate_async);
-VRAMTRACE_HOT_HOOK(kCuda, cuMemAllocAsync_ptsz, allocate_async);
+VRAMTRACE_HOT_CUDA_AND_PTSZ(cuMemAllocAsync, allocate_async);
 VRAMTRACE_CUDA_AND_PTSZ(cuMemAllocFromPoolAsync, allocate_from_pool);
-VRAMTRACE_HOT_HOOK(kCuda, cuMemFreeAsync, free_async);
-VRAMTRACE_HOT_HOOK(kCuda, cuMemFreeAsync_ptsz, free_async);
+VRAMTRACE_HOT_CUDA_AND_PTSZ(cuMemFreeAsync, free_async);
 
 VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture, begin_capture);
 VRAMTRACE_CUDA_AND_PTSZ(cuStreamBeginCapture_v2, begin_capture);

@@ -103,9 +103,11 @@ class DirectCall : public HookCall {
              const Invoke& invoke)
       : HookCall(entry, function, thread_lane, program_errno, invoke), direct_(invoke) {}
 
+  int forward() { return with_programs_errno(direct_); }
+
   template <class Record, class Returned>
   int record(Record& record, Stack when, Returned&& returned) {
-    return record_in_place_of([this] { return with_programs_errno(direct_); }, record, when, returned);
+    return record_in_place_of([this] { return forward(); }, record, when, returned);
   }
 
  private:

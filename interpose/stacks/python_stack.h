@@ -17,7 +17,7 @@ class PythonStack {
   void attach_if_interpreter(const LoadedObject& object);
   bool is_attached() const { return python_.has_value(); }
 
-  trace::StackId join(trace::StackId native);
+  [[gnu::hot]] trace::StackId join(trace::StackId native);
 
  private:
   uint64_t key_of(const CPython::Frame& frame) const {

@@ -28,6 +28,8 @@ class StackTrie {
     fork_ = {0, reinterpret_cast<uintptr_t>(frame)};
     for (auto branch = branches_.find(fork_); branch != branches_.end(); branch = branches_.find(fork_)) {
       const Read* const first = reads_.data() + branch->second;
+      // A training step evicts these between two visits, so their misses had better overlap.
+      for (size_t line = 1; line < kLinesAhead; ++line) __builtin_prefetch(first + line * kReadsInALine);
       const Read* read = first;
       while (read->slot != nullptr && *read->slot == read->value) ++read;
       if (read->slot == nullptr) return read->value;
@@ -51,6 +53,9 @@ class StackTrie {
   }
 
  private:
+  static constexpr size_t kReadsInALine = 64 / sizeof(Read);
+  static constexpr size_t kLinesAhead = 8;
+
   // The read that went another way, counted from 1, and its value; or 0 and the frame that a path starts at.
   using Fork = std::pair<uint64_t, uint64_t>;
 

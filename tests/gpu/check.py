@@ -4,6 +4,7 @@
 import argparse
 import fnmatch
 import os
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,9 @@ import cupti
 import vramtrace
 from native import Binary
 from runner import Run
-from workloads import WORKLOADS
+from workloads import NEIGHBOUR, WORKLOADS
 
-ROW = "{:28}{:>8}{:>13}{:>10}{:>8}  {}"
+ROW = "{:34}{:>8}{:>13}{:>10}{:>8}  {}"
 
 
 def parse_options():
@@ -41,16 +42,16 @@ def parse_options():
 def problems_of(run, check):
     try:
         return [f"{check.__name__}: {problem}" for problem in check(run)]
-    except (RuntimeError, LookupError, ValueError) as error:  # One broken report must not hide the others.
+    except (RuntimeError, LookupError, TypeError, ValueError) as error:  # One broken report must not hide the others.
         return [f"{check.__name__}: {error!r}"]
 
 
 def judge(run):
-    chosen = checks.WITHOUT_TRACE + (checks.ALWAYS + run.workload.checks if run.vramtrace else ())
+    chosen = checks.chosen_for(run)
     problems = [problem for check in chosen for problem in problems_of(run, check)]
-    allocated = run.cupti.allocations.values()
-    count = sum(tally.count for tally in allocated)
-    mebibytes = f"{sum(tally.bytes for tally in allocated) / 2**20:.1f}"
+    allocated = run.cupti.allocations.values() if run.workload.with_cupti else None
+    count = sum(tally.count for tally in allocated) if allocated else "-"
+    mebibytes = f"{sum(tally.bytes for tally in allocated) / 2**20:.1f}" if allocated else "-"
     seconds = f"{run.traced.seconds:.1f}"
     print(ROW.format(run.workload.name, seconds, count, mebibytes, len(chosen), "FAIL" if problems else "ok"))
     for problem in problems:
@@ -62,18 +63,25 @@ def judge(run):
 def main():
     options = parse_options()
     workloads = [w for w in WORKLOADS if any(fnmatch.fnmatch(w.name, pattern) for pattern in options.only)]
-    binaries = {cupti.COLLECTOR} | {w.program for w in workloads if isinstance(w.program, Binary)}
+    binaries = {cupti.COLLECTOR, NEIGHBOUR} | {w.program for w in workloads if isinstance(w.program, Binary)}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(lambda binary: binary.build(options.work), binaries))
         if options.build_only:
             return 0
         command = None if options.no_vramtrace else vramtrace.Vramtrace(options.prefix)
         folder = options.keep or Path(scratch)
-        runs = [Run(workload, folder / workload.name, command, pool, options) for workload in workloads]
         print(ROW.format("workload", "seconds", "allocations", "MiB", "checks", "result"))
-        passed = sum(judge(run) for run in reversed(runs))  # The quick ones are last, and can be shown first.
-    print(f"{passed} of {len(runs)} workloads passed")
-    return 0 if passed == len(runs) else 1
+
+        def check_all(chosen, pool):
+            runs = [Run(workload, folder / workload.name, command, pool, options) for workload in chosen]
+            return sum(judge(run) for run in reversed(runs))  # The quick ones are last, and can be shown first.
+
+        with subprocess.Popen([options.work / NEIGHBOUR.name], stdin=subprocess.PIPE):
+            passed = check_all([workload for workload in workloads if not workload.alone], pool)
+        with ThreadPoolExecutor(1) as one_at_a_time:
+            passed += check_all([workload for workload in workloads if workload.alone], one_at_a_time)
+    print(f"{passed} of {len(workloads)} workloads passed")
+    return 0 if passed == len(workloads) else 1
 
 
 if __name__ == "__main__":

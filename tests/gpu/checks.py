@@ -8,10 +8,12 @@ from cupti import ALLOCATING, RELEASING
 from native import PROGRAMS, Binary
 from vramtrace import Tally, successes
 
+MIB = 1 << 20
+
 
 def same_output(run):
     for name, process in (("untraced", run.untraced), ("traced", run.traced)):
-        if process.status:
+        if process.status != run.workload.status:
             yield f"the {name} program ended with {process.status}: {process.stderr.strip()[-600:]}"
     if not run.untraced.stdout:
         yield "the program printed nothing"
@@ -89,5 +91,52 @@ def printed_plans(run):
             yield f"plan {plan['shape']} is charged {plan['bytes']} bytes, less than its work area"
 
 
-WITHOUT_TRACE = (same_output, cupti_is_a_witness)
-ALWAYS = (complete, equals_cupti, top_site_is_own_code)
+def devices(run):
+    return [device for process in run.summary["processes"] for device in process["devices"]]
+
+
+def explained(run):
+    for device in devices(run):
+        peak = device["peak"]
+        if peak["footprint_bytes"] and (peak["estimate"] or not peak["measured"]):
+            yield "NVML did not find the process"
+        if abs(device["largest_unexplained_bytes"]) > max(16 * MIB, peak["footprint_bytes"] * 0.005):
+            yield f"{device['largest_unexplained_bytes'] / MIB:.1f} MiB was unexplained"
+
+
+def planted_rows(run):
+    planted = dict(re.findall(r"^planted (\w+) (\d+)$", run.traced.stderr, re.MULTILINE))
+    for row, size in devices(run)[0]["end"]["rows"].items():
+        # Code, graphs and streams each take a page or two that the program cannot foresee.
+        if abs(size - int(planted.get(row, 0))) > 4 * MIB:
+            yield f"{row} is {size / MIB:.1f} MiB, but {int(planted.get(row, 0)) / MIB:.1f} MiB was planted"
+
+
+def tensor_peak(run):
+    theirs = int(re.search(r"max_memory_allocated (\d+)", run.traced.stderr)[1])
+    if run.summary["totals"]["peak_tensor_bytes"] != theirs:
+        yield f"the tensor peak is {run.summary['totals']['peak_tensor_bytes']}, but PyTorch says {theirs}"
+
+
+def backward_pass(run):
+    if not any(site["label"] == "backward pass: ConvolutionBackward0" for site in run.summary["sites"]):
+        yield "no site is the backward pass of a convolution"
+
+
+def step_phase(run):
+    phases = [(phase["name"], phase["count"], phase["peak_tensor_bytes"]) for phase in run.summary["phases"]]
+    if phases != [("step", 3, run.summary["totals"]["peak_tensor_bytes"])]:
+        yield f"the phases are {phases}"
+
+
+def post_mortem(run):
+    if not re.search(r"for a tensor.*\n  at torch_train.py:\d+ in overflowing(.*\n)+Held by", run.traced.stderr):
+        yield "run did not print the failure's line and the holders"
+
+
+def chosen_for(run):
+    chosen = [same_output, cupti_is_a_witness] if run.workload.with_cupti else [same_output]
+    if run.vramtrace:
+        chosen += [complete, top_site_is_own_code, *run.workload.checks]
+        chosen += [equals_cupti] if run.workload.with_cupti else []
+    return chosen

@@ -54,7 +54,8 @@ class Run:
         command += workload.arguments.split()
         launcher = vramtrace.launcher(self.trace) if vramtrace else []
         plain = {"OMP_NUM_THREADS": "1"} | workload.environment
-        watched = plain | cupti.environment(options.work / cupti.COLLECTOR.name, folder / "cupti.log")
+        witness = cupti.environment(options.work / cupti.COLLECTOR.name, folder / "cupti.log")
+        watched = plain | witness if workload.with_cupti else plain
         self._traced = pool.submit(execute, launcher + command, watched, folder / "traced", options.timeout)
         self._untraced = pool.submit(execute, command, plain, folder / "untraced", options.timeout)
 

@@ -1,4 +1,4 @@
-"""The programs to trace, and what is checked on each beyond checks.ALWAYS."""
+"""The programs to trace, and what is checked on each beyond what checks.chosen_for adds."""
 
 from dataclasses import dataclass, field
 
@@ -13,26 +13,31 @@ class Workload:
     arguments: str = ""
     environment: dict = field(default_factory=dict)
     checks: tuple = ()
+    status: int = 0
+    with_cupti: bool = True  # CUPTI takes one subscriber, and sees calls that go behind the hooks.
+    alone: bool = False  # For what other processes on the GPU would disturb.
 
 
 def host_program(name, source, *flags):
     return Binary(name, PROGRAMS / source, (*HOST_ONLY, "-g", *flags))
 
 
-def torch(name, arguments, allocator="backend:native"):
+def torch(name, arguments, allocator="backend:native", more=(checks.tensor_peak,), **options):
     environment = {
         "PYTORCH_CUDA_ALLOC_CONF": allocator,
         "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats its results only with this.
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "NCCL_SOCKET_IFNAME": "lo",
     }
-    return Workload(f"torch-{name}", "torch_train.py", arguments, environment)
+    return Workload(f"torch-{name}", "torch_train.py", arguments, environment, (checks.explained, *more), **options)
 
 
 THRUST = Binary("thrust_sort", PROGRAMS / "thrust_sort.cu")
 THRUST_DEBUG = Binary("thrust_sort_g", THRUST.source, ("-g",))
 FFT_SWEEP = host_program("fft_sweep", "fft_sweep.cpp", "-lcufft")
 MANAGED_HINT = host_program("managed_hint", "managed_hint.cpp", "-lcuda")
+PLANTED = Binary("planted", PROGRAMS / "planted.cu", ("-g", "-lcuda"))
+NEIGHBOUR = host_program("neighbour", "neighbour.cpp", "-lcuda")
 EVERY_CALL = host_program("every_call", "every_call.cpp", "-lcuda")
 EVERY_CALL_PTSZ = host_program(
     "every_call_ptsz", "every_call.cpp", "-lcuda", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
@@ -45,24 +50,33 @@ JAX_ENVIRONMENT = {
     "XLA_FLAGS": "--xla_gpu_autotune_level=0",
 }
 
+EXPANDABLE = "expandable_segments:True"
+MALLOC_ASYNC = "backend:cudaMallocAsync"
+EXPLAINED = (checks.explained,)
+
 # The slowest come first, so that they start first.
 WORKLOADS = [
     torch("compile", "--mode compiled"),
-    torch("resnet50", "--model resnet50"),
-    torch("expandable", "--model resnet50", "expandable_segments:True"),
-    torch("malloc-async", "--model resnet50", "backend:cudaMallocAsync"),
+    torch("resnet50", "--model resnet50", more=(checks.tensor_peak, checks.backward_pass, checks.step_phase)),
+    torch("resnet50-expandable", "--model resnet50", EXPANDABLE),
+    torch("resnet50-malloc-async", "--model resnet50", MALLOC_ASYNC),
     torch("transformer", "--model transformer"),
+    torch("transformer-expandable", "--model transformer", EXPANDABLE),
+    torch("transformer-malloc-async", "--model transformer", MALLOC_ASYNC),
     torch("graphs", "--model transformer --mode graphs"),
     torch("nccl", "--model transformer --mode nccl"),
-    Workload("cupy", "cupy_filter.py"),
-    Workload("jax", "jax_fit.py", environment=JAX_ENVIRONMENT),
-    Workload("thrust", THRUST),
-    Workload("thrust-g", THRUST_DEBUG),
-    Workload("fft-sweep", FFT_SWEEP, "380 390", checks=(checks.printed_plans,)),
-    Workload("every-call", EVERY_CALL, checks=(checks.printed_calls,)),
-    Workload("every-call-ptsz", EVERY_CALL_PTSZ, checks=(checks.printed_calls,)),
+    torch("profiler", "--model transformer --mode profiled", with_cupti=False),
+    torch("out-of-memory", "--model transformer --mode overflowing", more=(checks.post_mortem,), status=1),
+    Workload("cupy", "cupy_filter.py", checks=EXPLAINED),
+    Workload("jax", "jax_fit.py", environment=JAX_ENVIRONMENT, checks=EXPLAINED),
+    Workload("thrust", THRUST, checks=EXPLAINED),
+    Workload("thrust-g", THRUST_DEBUG, checks=EXPLAINED),
+    Workload("fft-sweep", FFT_SWEEP, "380 390", checks=(checks.explained, checks.printed_plans)),
+    Workload("every-call", EVERY_CALL, checks=(checks.explained, checks.printed_calls)),
+    Workload("every-call-ptsz", EVERY_CALL_PTSZ, checks=(checks.explained, checks.printed_calls)),
+    Workload("planted", PLANTED, checks=(checks.planted_rows,), with_cupti=False, alone=True),
     *(
-        Workload(f"managed-{hint}", MANAGED_HINT, hint)
+        Workload(f"managed-{hint}", MANAGED_HINT, hint, checks=EXPLAINED)
         for hint in ("accessed-by", "prefetched", "preferred-location", "none")
     ),
 ]

@@ -9,7 +9,25 @@ from models import MODELS, Training
 
 
 def eager(training, steps):
-    return [training.step().item() for _ in range(steps)]
+    losses = []
+    for _ in range(steps):
+        with torch.cuda.nvtx.range("step"):
+            losses.append(training.step().item())
+    return losses
+
+
+def profiled(training, steps):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        losses = eager(training, steps)
+    allocated = sum(max(event.self_device_memory_usage, 0) for event in profile.events())
+    assert allocated > 0, "the profiler has lost its memory view"
+    return [*losses, allocated]
+
+
+def overflowing(training, steps):
+    print("losses", eager(training, steps), flush=True)
+    activations = training.model(training.batch)
+    return activations.repeat(1 << 20, 1, 1)  # Larger than any card.
 
 
 def compiled(training, steps):
@@ -39,7 +57,7 @@ def nccl(training, steps):
 
 
 def main():
-    modes = {mode.__name__: mode for mode in (eager, compiled, graphs, nccl)}
+    modes = {mode.__name__: mode for mode in (eager, profiled, overflowing, compiled, graphs, nccl)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=MODELS, default="tiny")
     parser.add_argument("--mode", choices=modes, default="eager")
