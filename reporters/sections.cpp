@@ -37,9 +37,10 @@ std::string peak_line(const Summary& summary) {
   const trace::Device& device = highest->device;
   std::string line = fmt::format("Peak: {}{}", highest->peak.estimate ? "about " : "",
                                  format_bytes(highest->peak.footprint));
-  if (device.capacity != 0)
-    line += fmt::format(" of {} ({})", format_bytes(device.capacity),
-                        format_percent(share(highest->peak.footprint, device.capacity)));
+  if (const int64_t card = highest->limit.value_or(device.capacity); card != 0) {
+    line += fmt::format(" of {}{} ({})", highest->limit ? "a --limit of " : "", format_bytes(card),
+                        format_percent(share(highest->peak.footprint, card)));
+  }
   line += fmt::format(" on {}{}", highest->label, device.name.empty() ? "" : ", " + device.name);
   if (summary.processes.size() > 1) line += fmt::format(", in {}", name_of(*owner));
   return line;
@@ -53,8 +54,10 @@ std::string requests_line(const Totals& totals) {
     parts.push_back(fmt::format("{} managed", format_bytes(totals.peak_managed_bytes)));
   if (totals.peak_pinned_bytes != 0)
     parts.push_back(fmt::format("{} pinned", format_bytes(totals.peak_pinned_bytes)));
-  return fmt::format("Requested at most {}, in {} with {}", fmt::join(parts, ", "),
-                     count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"));
+  return fmt::format(
+      "Requested at most {}, in {} with {}{}", fmt::join(parts, ", "),
+      count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"),
+      totals.refusals != 0 ? fmt::format(" ({} caused by --limit)", format_count(totals.refusals)) : "");
 }
 
 std::string program_line(const Summary& summary) {
@@ -136,7 +139,8 @@ Table rows_table(const Summary& summary) {
 Table surroundings_table(const View& view) {
   Table table{"Around it"};
   if (!view.neighbours.empty()) {
-    table.rows.push_back({format_bytes(findings::held_by(view.neighbours)), "held on this GPU by " + findings::describe(view.neighbours)});
+    table.rows.push_back({format_bytes(findings::held_by(view.neighbours)),
+                          "held on this GPU by " + findings::describe(view.neighbours)});
   }
   if (!view.host) return table;
   const auto add = [&table](uint64_t bytes, std::string_view what, uint64_t of) {

@@ -46,6 +46,10 @@ void add_run(CLI::App& app, int& exit_code) {
   verb.add_option("-o,--output", options.output, "The trace's folder (default: vramtrace-RUN)")
       ->type_name("DIR")
       ->envname(trace::kOutputVariable);
+  verb.add_option("--limit", options.limit,
+                  "Make each GPU this small; with free, refuse at once what cannot fit")
+      ->type_name("SIZE|free")
+      ->envname(trace::kLimitVariable);
   add_naming(verb, options.naming);
   verb.add_option("COMMAND", options.command, "The program and its arguments")->required()->type_name("");
   verb.positionals_at_end();

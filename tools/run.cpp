@@ -48,6 +48,14 @@ void preload_library() {
   prepend("LD_PRELOAD", has_space ? library.filename() : library);
 }
 
+void set_limit(const std::string& limit) {
+  if (!trace::parse_limit(limit)) {
+    throw UserError(
+        fmt::format("--limit takes \"free\" or a size of at least 1 MiB, such as 24GiB, not \"{}\"", limit));
+  }
+  setenv(trace::kLimitVariable, limit.c_str(), 1);
+}
+
 // Another rank may be writing to the same folder, so only a failure to use it counts.
 void make_folder(const fs::path& folder) {
   std::error_code error;
@@ -84,6 +92,7 @@ int run(const RunOptions& options) {
   trace::Launch launch{.run = trace::run_name(), .host = trace::host_name(), .started_ns = wall_ns()};
   const fs::path folder =
       options.output.empty() ? fs::path(trace::default_folder(launch.run)) : options.output;
+  if (options.limit) set_limit(*options.limit);
   preload_library();
   const bool is_new = !fs::exists(folder);
   make_folder(folder);

@@ -21,6 +21,7 @@ struct TraceOptions {
 
 struct RunOptions {
   std::filesystem::path output;
+  std::optional<std::string> limit;
   symbols::NamingOptions naming;
   std::vector<std::string> command;
 };

@@ -29,8 +29,10 @@ std::optional<Shortage> host_shortage(const trace::HostReading& host, int64_t ne
 }  // namespace
 
 int64_t free_at(const Subject& subject, const ledger::Failure& failure) {
-  if (failure.evidence.free) return bounded(*failure.evidence.free);
-  return std::max<int64_t>(subject.capacity(failure.call.device) - failure.snapshot.levels.footprint(), 0);
+  const int64_t by_ledger =
+      std::max<int64_t>(subject.capacity(failure.call.device) - failure.snapshot.levels.footprint(), 0);
+  if (!failure.evidence.free) return by_ledger;
+  return std::min(bounded(*failure.evidence.free), subject.size_limit() ? by_ledger : INT64_MAX);
 }
 
 Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/symbols/short_name.h"
+#include "core/trace/launch_environment.h"
 
 namespace vramtrace::findings {
 
@@ -31,7 +32,8 @@ std::string describe(const HolderLine& line) {
 std::string describe(const std::vector<trace::Neighbour>& neighbours) {
   const trace::Neighbour& largest = *std::ranges::max_element(neighbours, {}, &trace::Neighbour::bytes);
   if (neighbours.size() == 1) return fmt::format("another process, pid {}", largest.pid);
-  return fmt::format("{} other processes, the largest being pid {} with {}", neighbours.size(), largest.pid, format_bytes(largest.bytes));
+  return fmt::format("{} other processes, the largest being pid {} with {}", neighbours.size(), largest.pid,
+                     format_bytes(largest.bytes));
 }
 
 int64_t held_by(const std::vector<trace::Neighbour>& neighbours) {
@@ -47,6 +49,15 @@ int64_t Subject::peak_footprint() const {
   for (const ledger::Book& book : books())
     peak = std::max(peak, book.levels_at(ledger::Mark::Footprint).footprint());
   return peak;
+}
+
+std::optional<int64_t> Subject::size_limit() const {
+  const uint64_t bytes = trace::parse_limit(setting(trace::kLimitVariable).value_or("")).value_or(0);
+  return bytes != 0 ? std::optional(ledger::bounded(bytes)) : std::nullopt;
+}
+
+int64_t Subject::capacity(trace::DeviceId device) const {
+  return std::min(ledger::bounded(definitions.devices[device].capacity), size_limit().value_or(INT64_MAX));
 }
 
 std::string Subject::device_name(trace::DeviceId device) const {

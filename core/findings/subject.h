@@ -57,9 +57,8 @@ struct Subject {
   std::string duration(trace::Ticks ticks) const { return format_seconds(seconds(ticks)); }
   double run_seconds() const;
   int64_t peak_footprint() const;
-  int64_t capacity(trace::DeviceId device) const {
-    return ledger::bounded(definitions.devices[device].capacity);
-  }
+  int64_t capacity(trace::DeviceId device) const;  // As the program saw it.
+  std::optional<int64_t> size_limit() const;       // From `--limit SIZE`.
 
   std::string device_name(trace::DeviceId device) const;
   std::string function_name(trace::StringId api) const;  // Without its version suffix.

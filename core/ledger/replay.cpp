@@ -33,6 +33,7 @@ void Replay::on(const trace::Acquire& call) {
     fft_plans.nested(call, allocation ? allocation->bytes : 0);
   if (call.failed()) [[unlikely]] {
     if (!is_tensor) ++failed_requests;
+    if (call.outcome == trace::Outcome::Refused) ++refused_requests;
     if (!call.lacked_memory()) return;
     Failure& failure = failures.failed(thread_, call);
     failure.memory = call.memory;

@@ -58,6 +58,7 @@ class Replay {
   CallTimes calls;
   FftPlans fft_plans;
   uint64_t failed_requests = 0;
+  uint64_t refused_requests = 0;
   std::optional<trace::HostReading> last_host;
   std::vector<Snapshot> snapshots;  // By device, at `snapshot_at`.
 

@@ -87,6 +87,7 @@ class Builder {
     totals.allocations += counts.allocations;
     totals.frees += counts.frees;
     totals.failures += subject.replay.failed_requests;
+    totals.refusals += subject.replay.refused_requests;
     totals.allocated_bytes += counts.allocated_bytes;
     totals.tensors += counts.tensors;
     totals.peak_managed_bytes = std::max(totals.peak_managed_bytes, counts.peak_managed);

@@ -24,6 +24,7 @@ struct Totals {
   uint64_t allocations = 0;
   uint64_t frees = 0;
   uint64_t failures = 0;
+  uint64_t refusals = 0;  // The failures that `--limit` caused.
   uint64_t allocated_bytes = 0;
   uint64_t tensors = 0;
   int64_t peak_device_bytes = 0;
@@ -46,6 +47,7 @@ struct Ledger {
 struct DeviceUse {
   std::string label;  // "GPU 0"
   trace::Device device;
+  std::optional<int64_t> limit;  // Where `--limit` made it smaller.
   int64_t peak_device_bytes = 0;
   int64_t peak_tensor_bytes = 0;
   int64_t live_device_bytes = 0;

@@ -44,6 +44,7 @@ DeviceUse device_use(const Subject& subject, trace::DeviceId device) {
                 .live_device_bytes = book.levels().requested(),
                 .peak = ledger_of(subject, book.levels_at(Mark::Footprint), book.time_of(Mark::Footprint)),
                 .end = ledger_of(subject, book.levels(), subject.replay.end())};
+  if (subject.capacity(device) < ledger::bounded(use.device.capacity)) use.limit = subject.capacity(device);
   for (const ledger::Curve::Point& point : subject.replay.timeline.curve(device).points) {
     if (std::abs(point.levels.unexplained) > std::abs(use.largest_unexplained))
       use.largest_unexplained = point.levels.unexplained;

@@ -99,8 +99,10 @@ void FileReader::index_chunks() {
   char last_byte = 0;
   if (index < header_.chunks || read_at(chunk_offset(index) - 1, &last_byte, 1) == 0) problems_.insert(kCut);
 
+  uint64_t in_use = 0;
   // In a growing file, the events just indexed may use definitions that were written meanwhile.
   for (; read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk && chunk.lane != 0; ++index) {
+    if (chunk.commit.length != 0) in_use = index + 1;
     if (chunk.lane == kDefinitionLane)
       definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
   }
@@ -108,7 +110,7 @@ void FileReader::index_chunks() {
     read_at(chunk_offset(entry.index), &entry.commit, sizeof entry.commit);
   FileHeader current;
   read_at(0, &current, sizeof current);
-  if (index > current.chunks + 1) note_damage();
+  if (index > current.chunks + 1 || in_use > current.chunks) note_damage();
 
   const auto by_place = [](const ChunkEntry& chunk_entry) {
     return std::pair(chunk_entry.lane, chunk_entry.sequence);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,10 +13,21 @@
 #include <initializer_list>
 #include <string>
 
+#include "core/units.h"
+
 namespace vramtrace::trace {
 
 constexpr const char* kOutputVariable = "VRAMTRACE_OUTPUT";
 constexpr const char* kRunVariable = "VRAMTRACE_RUN";
+constexpr const char* kLimitVariable = "VRAMTRACE_LIMIT";
+
+// The card's size, or 0 for `free`. Empty if the text is neither.
+inline std::optional<uint64_t> parse_limit(std::string_view text) {
+  if (text.size() == 4 && strncasecmp(text.data(), "free", text.size()) == 0) return 0;
+  const std::optional<uint64_t> bytes = parse_size(text);
+  // A bare small number was surely meant in some unit.
+  return bytes >= static_cast<uint64_t>(kMiB) ? bytes : std::nullopt;
+}
 
 inline std::string first_set(std::initializer_list<const char*> variables) {
   for (const char* variable : variables) {

@@ -10,20 +10,25 @@
 namespace vramtrace::interpose::cuda {
 
 bool is_in_use();
+std::optional<uint64_t> free_bytes_on(trace::DeviceId id);
 
 inline constexpr Api kCuda{.library = "libcuda.so",
                            .bit = 1,
                            .not_initialised = CUDA_ERROR_NOT_INITIALIZED,
+                           .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
                            .outcome =
                                [](int result) {
                                  return result == CUDA_ERROR_OUT_OF_MEMORY ? trace::Outcome::OutOfMemory
                                                                            : trace::Outcome::Error;
                                },
-                           .is_in_use = is_in_use};
+                           .is_in_use = is_in_use,
+                           .free_bytes = free_bytes_on};
 
 namespace ask {
 VRAMTRACE_QUERY(kCuda, cuCtxGetCurrent);
 VRAMTRACE_QUERY(kCuda, cuCtxGetDevice);
+VRAMTRACE_QUERY(kCuda, cuCtxPopCurrent_v2);
+VRAMTRACE_QUERY(kCuda, cuCtxPushCurrent_v2);
 VRAMTRACE_QUERY(kCuda, cuDeviceGetCount);
 VRAMTRACE_QUERY(kCuda, cuDeviceGetGraphMemAttribute);
 VRAMTRACE_QUERY(kCuda, cuDeviceGetMemPool);
@@ -69,5 +74,5 @@ void without_disturbing_captures(Queries&& queries) {
   VRAMTRACE_CUDA(name, handler);               \
   VRAMTRACE_CUDA(name##_ptsz, handler)
 #define VRAMTRACE_HOT_CUDA_AND_PTSZ(name, handler) \
-  VRAMTRACE_HOT_HOOK(kCuda, name, handler); \
+  VRAMTRACE_HOT_HOOK(kCuda, name, handler);        \
   VRAMTRACE_HOT_HOOK(kCuda, name##_ptsz, handler)

@@ -9,6 +9,7 @@
 #include "interpose/cuda/managed_ranges.h"
 #include "interpose/cuda/nvml.h"
 #include "interpose/cuda/reserves.h"
+#include "interpose/limit/limit.h"
 #include "interpose/recorder/host_memory.h"
 
 namespace vramtrace::interpose::cuda {
@@ -79,12 +80,15 @@ struct State {
 
 uint64_t less(uint64_t from, uint64_t amount) { return from - std::min(from, amount); }
 
-std::optional<uint64_t> free_bytes(const Device& device) {
+// `fresh` is a context that has just been made, and that may not be current yet.
+std::optional<uint64_t> free_bytes(const Device& device, CUcontext fresh = nullptr) {
   if (const std::optional<uint64_t> free = nvml::free_bytes(device)) return free;
   size_t free = 0;
   size_t total = 0;
-  if (current_device() == &device && ask::cuMemGetInfo_v2(&free, &total)) return free;
-  return std::nullopt;
+  const bool pushed = fresh != nullptr && ask::cuCtxPushCurrent_v2(fresh);
+  const bool known = current_device() == &device && ask::cuMemGetInfo_v2(&free, &total);
+  if (pushed) ask::cuCtxPopCurrent_v2(&fresh);
+  return known ? std::optional(free) : std::nullopt;
 }
 
 // `has_free` comes in saying whether the caller needs that figure, which is a second call.
@@ -97,8 +101,10 @@ void measure(Device& device, trace::Reading& reading) {
     if (process.pid == static_cast<uint32_t>(getpid())) own = process.bytes;
     listed += process.bytes;
   }
-  const bool needs_free = wants_free || !own || baseline.pid_is_anothers || has_managed_ranges() || reading.cost == trace::Cost::Context;
-  const std::optional<uint64_t> free = needs_free ? free_bytes(device) : std::nullopt;
+  const bool needs_free = wants_free || !own || baseline.pid_is_anothers || has_managed_ranges() ||
+                          reading.cost == trace::Cost::Context;
+  auto* const fresh = reinterpret_cast<CUcontext>(reading.cost == trace::Cost::Context ? reading.context : 0);
+  const std::optional<uint64_t> free = needs_free ? free_bytes(device, fresh) : std::nullopt;
   reading.free = free.value_or(0);
   reading.has_free = free.has_value();
 
@@ -110,7 +116,8 @@ void measure(Device& device, trace::Reading& reading) {
 
   if (own && !baseline.pid_is_anothers) {
     // NVML lists managed pages under no process.
-    if (free && !has_managed_ranges()) baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
+    if (free && !has_managed_ranges())
+      baseline.free_plus_listed = std::max(baseline.free_plus_listed.load(), reading.free + listed);
     reading.managed = free ? std::min(off_host, less(baseline.free_plus_listed, reading.free + listed)) : 0;
     reading.footprint = *own + reading.managed;
   } else if (device.contexts != 0) {
@@ -158,6 +165,7 @@ bool read(Lane& lane, Device& device, trace::Reading reading, bool insist) {
     reading.has_footprint = false;
   }
   lane.append(reading);
+  if (limit::is_on) limit::note(reading);
   return reading.has_footprint;
 }
 
@@ -181,6 +189,12 @@ void for_each_device_in_use(Use&& use) {
 }
 
 }  // namespace
+
+std::optional<uint64_t> free_bytes_on(trace::DeviceId id) {
+  auto& devices = per_process<Devices>().all;
+  const auto found = std::ranges::find_if(devices, [id](const Device& device) { return device.id == id; });
+  return found != devices.end() ? free_bytes(*found) : std::nullopt;
+}
 
 void begin_change() {
   auto& state = per_process<State>();
@@ -211,7 +225,8 @@ void close_bracket(Lane& lane, Device& device, const trace::Reading& charge, Tic
 }
 
 void read_if_affordable(Lane& lane, Device* device) noexcept {
-  if (device != nullptr) per_process<State>().extras.spend([&] { read(lane, *device, {.has_free = false}, false); });
+  if (device != nullptr)
+    per_process<State>().extras.spend([&] { read(lane, *device, {.has_free = false}, false); });
 }
 
 void record_failure_evidence(Lane& lane, Device* device) noexcept {

@@ -56,9 +56,19 @@ constexpr auto create_array = [](HookCall& call, auto* array, const auto* descri
 };
 
 // The program wants to know about free memory here, so a reader of the report will too.
-constexpr auto get_memory_info = [](HookCall& call, auto* /*free*/, auto* /*total*/) {
+constexpr auto get_memory_info = [](HookCall& call, auto* free, auto* total) {
   const int result = call.forward();
-  if (result == CUDA_SUCCESS) read_if_affordable(call.lane, current_device());
+  if (result != CUDA_SUCCESS) return result;
+  Device* const device = current_device();
+  read_if_affordable(call.lane, device);
+  if (free != nullptr) *free = limit::shrink_free(id_of(device), *free);
+  if (total != nullptr) *total = limit::shrink_total(*total);
+  return result;
+};
+
+constexpr auto get_capacity = [](HookCall& call, auto* total, CUdevice /*device*/) {
+  const int result = call.forward();
+  if (result == CUDA_SUCCESS && total != nullptr) *total = limit::shrink_total(*total);
   return result;
 };
 
@@ -90,5 +100,7 @@ VRAMTRACE_CUDA(cuMipmappedArrayDestroy, release<Space::Object>);
 
 VRAMTRACE_CUDA(cuMemGetInfo, get_memory_info);
 VRAMTRACE_CUDA(cuMemGetInfo_v2, get_memory_info);
+VRAMTRACE_CUDA(cuDeviceTotalMem, get_capacity);
+VRAMTRACE_CUDA(cuDeviceTotalMem_v2, get_capacity);
 
 }  // namespace vramtrace::interpose::cuda

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include "interpose/limit/limit.h"
+
 namespace vramtrace::interpose::cuda {
 namespace {
 
@@ -61,6 +63,7 @@ void record_if_changed(Lane& lane, std::atomic<uint64_t>& last, trace::Reserve r
   reserve.time = ticks();
   last = reserve.bytes;
   lane.append(reserve);
+  if (limit::is_on) limit::note(reserve);
 }
 
 }  // namespace

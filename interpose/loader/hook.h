@@ -21,8 +21,10 @@ struct Api {
   std::string_view library;  // How the name of the library that implements it begins.
   uint32_t bit;              // Tells a call nested in another API from one that passes two layers of this.
   int not_initialised;
+  int out_of_memory = 0;
   trace::Outcome (*outcome)(int result) = nullptr;
   bool (*is_in_use)() = nullptr;  // Asks the library itself, without initialising it.
+  std::optional<uint64_t> (*free_bytes)(trace::DeviceId device) = nullptr;  // Where the driver can tell.
   void* (*stand_in)() =
       nullptr;  // Set where our export is looked up for its own sake, with nothing behind it.
 };

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <type_traits>
 
+#include "interpose/limit/limit.h"
 #include "interpose/loader/hook.h"
 #include "interpose/recorder/lane.h"
 
@@ -58,11 +59,18 @@ class HookCall {
     record.enclosing = enclosing_;
     record.start = ticks();
     lane.begin(record, early_stack);
-    const int result = run();
+    // An address that is being freed may be given to another thread before this call returns.
+    constexpr bool kFrees = std::is_same_v<Record, trace::Release> || std::is_same_v<Record, trace::Unmap>;
+    const bool limited = limit::is_on.load(std::memory_order_relaxed);
+    bool refused = false;
+    if constexpr (std::is_same_v<Record, trace::Acquire>)
+      refused = limited && !limit::admit(hook.api, record);
+    if (kFrees && limited) limit::note(record);
+    const int result = refused ? hook.api.out_of_memory : run();
     record.duration = std::max(ticks(), record.start) - record.start;
     if (result != 0) [[unlikely]] {
       record.result = static_cast<uint32_t>(result);
-      record.outcome = hook.api.outcome(result);
+      record.outcome = refused ? trace::Outcome::Refused : hook.api.outcome(result);
     }
     if (when == Stack::Always) {
       record.stack = early_stack;
@@ -70,6 +78,7 @@ class HookCall {
       record.stack = when == Stack::IfSlowOrFailed ? stack() : early_stack;
     }
     returned();
+    if (!kFrees && limited) limit::note(record);
     lane.finish(record);
     return result;
   }
@@ -81,9 +90,9 @@ class HookCall {
  protected:
   template <class Invoke>
   int with_programs_errno(const Invoke& invoke) {
-    errno = errno_;
+    *this_thread.error_number = errno_;
     const int result = invoke();
-    errno_ = errno;
+    errno_ = *this_thread.error_number;
     return result;
   }
 
@@ -121,18 +130,16 @@ constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entr
                                                                std::type_identity_t<Arguments>... arguments) {
   const uint32_t api = entry.hook.api.bit;
   if ((this_thread.open_apis & api) != 0) return real(arguments...);
-  int program_errno = errno;
   Lane* const lane = this_threads_lane();
-  if (lane == nullptr) [[unlikely]] {
-    errno = program_errno;
+  if (lane == nullptr) [[unlikely]]
     return real(arguments...);
-  }
+  int program_errno = *this_thread.error_number;
   const auto invoke = [=] { return static_cast<int>(real(arguments...)); };
   DirectCall call(entry, reinterpret_cast<const void*>(real), *lane, program_errno, invoke);
   this_thread.open_apis |= api;
   const int result = Handler(call, arguments...);
   this_thread.open_apis &= ~api;
-  errno = program_errno;
+  *this_thread.error_number = program_errno;
   return static_cast<Result>(result);
 };
 

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
+
 #include "interpose/base/contain.h"
 #include "interpose/recorder/phases.h"
 
@@ -61,6 +63,8 @@ void Lane::mark_seen(uint64_t key) noexcept {
 }
 
 Lane* take_lane_for_this_thread() noexcept {
+  this_thread.error_number = &errno;
+  const int saved_errno = errno;
   contain([] {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] { has_thread_end = pthread_key_create(&thread_end, return_lane) == 0; });
@@ -70,6 +74,7 @@ Lane* take_lane_for_this_thread() noexcept {
     record_early_phases(*lane);
     if (has_thread_end) pthread_setspecific(thread_end, lane);
   });
+  errno = saved_errno;
   return this_thread.lane;
 }
 

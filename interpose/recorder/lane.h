@@ -48,6 +48,7 @@ class Lane {
   bool has_seen(uint64_t key) const { return seen_.contains(key); }
   void mark_seen(uint64_t key) noexcept;
 
+  uint32_t thread() const { return thread_; }
   void adopt();
   void flush_from_now_on();
 
@@ -76,6 +77,7 @@ class Lane {
 
 struct ThreadState {
   Lane* lane = nullptr;
+  int* error_number = nullptr;  // errno, without the call that finds it. Set along with the lane.
   uint32_t open_apis = 0;
 };
 inline constinit thread_local ThreadState this_thread;

@@ -8,6 +8,8 @@
 
 #include "core/trace/launch_environment.h"
 #include "interpose/base/contain.h"
+#include "interpose/base/system.h"
+#include "interpose/limit/limit.h"
 #include "interpose/loader/hook.h"
 #include "interpose/recorder/identity.h"
 #include "interpose/recorder/lane.h"
@@ -77,6 +79,10 @@ void Recorder::open() {
   define(process);
   define(origin);
   for (const trace::Setting& setting : gpu_settings()) define(setting);
+  if (const std::string fault = limit::configure(); !fault.empty()) {
+    warn(fault);
+    define(trace::Gap{false, fault});
+  }
 
   const trace::Anchor now = take_anchor();
   ticks_per_second_ = static_cast<double>(now.ticks - origin.ticks) * 1e9 /
@@ -141,7 +147,9 @@ trace::DeviceId Recorder::intern(trace::Device device) {
   const std::lock_guard lock(mutex_);
   const auto [entry, added] = devices_.emplace(key, devices_.size() + 1);
   device.id = entry->second;
-  if (added) define(device);
+  if (!added) return device.id;
+  define(device);
+  limit::add_device(device);
   return device.id;
 }
 

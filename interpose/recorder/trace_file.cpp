@@ -22,6 +22,8 @@ using trace::kChunkBytes;
 // MADV_POPULATE_WRITE: one call in place of a fault for each page. Kernels before 5.14 ignore it.
 constexpr int kPopulateForWriting = 23;
 
+constexpr size_t kMappedHeaderBytes = 4096;
+
 constinit std::array<uint8_t, kChunkBytes> zeros{};
 
 void make_folders(std::string path) {
@@ -55,8 +57,8 @@ void TraceFile::create(const std::string& folder, const std::string& stem, const
   device_ = status.st_dev;
   inode_ = status.st_ino;
   if (write_at(descriptor, &header_, sizeof header_, 0) &&
-      write_at(descriptor, zeros.data(), trace::kHeaderBytes - sizeof header_, sizeof header_)) {
-    mapped_header_ = map_shared<trace::FileHeader>(descriptor, trace::kHeaderBytes, 0);
+      write_at(descriptor, zeros.data(), kMappedHeaderBytes - sizeof header_, sizeof header_)) {
+    mapped_header_ = map_shared<trace::FileHeader>(descriptor, kMappedHeaderBytes, 0);
   }
   save_header(descriptor);
   close(descriptor);

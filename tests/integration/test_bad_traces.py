@@ -6,7 +6,7 @@ import pytest
 from harness import only
 
 MAJOR_OFFSET, MINOR_OFFSET = 8, 10
-HEADER, CHUNK, CHUNK_HEADER = 4096, 64 * 1024, 256
+HEADER, CHUNK, CHUNK_HEADER = 64 * 1024, 64 * 1024, 256
 ALLOCATIONS = 100_000
 each_verb = pytest.mark.parametrize("verb", ["report", "symbolize"])
 

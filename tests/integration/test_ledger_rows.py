@@ -105,7 +105,6 @@ class TestWithoutNvml:
         assert end["footprint_bytes"] == (sum(EVERYTHING.values()) + 8) * MIB
         assert rows_in_mib(end) | CONTEXT | {"unexplained": 256} == EVERYTHING
 
-    @pytest.mark.xfail(strict=True, reason="cuMemGetInfo needs a current context, and a retain makes none")
     def test_the_primary_context_is_in_its_row(self, end):
         assert pick(rows_in_mib(end), "context", "unexplained") == (527 + 8, 256)
 

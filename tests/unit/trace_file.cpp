@@ -128,7 +128,7 @@ TEST_CASE("damage to any one byte is reported, or changes no record") {
 }
 
 // The reader takes one uncounted chunk for a sign of a growing file, even if that chunk holds events.
-TEST_CASE("a count of chunks that hides the last one is reported", "[!shouldfail]") {
+TEST_CASE("a count of chunks that hides the last one is reported") {
   check_that_damage_never_misleads(is_in_chunk_count);
 }
 

@@ -1,0 +1,129 @@
+#include "interpose/limit/limit.h"
+
+#include <mutex>
+
+#include "core/ledger/ledger.h"
+#include "core/trace/launch_environment.h"
+#include "core/trace/layout.h"
+#include "core/units.h"
+#include "interpose/base/contain.h"
+#include "interpose/base/per_process.h"
+#include "interpose/recorder/lane.h"
+
+namespace vramtrace::interpose::limit {
+namespace {
+
+using ledger::bounded;
+using ledger::Row;
+
+constinit std::atomic<uint64_t> card_bytes{0};  // 0 for `free`.
+
+struct Accounts {
+  trace::Definitions definitions{.devices = std::vector<trace::Device>(trace::kMaxDevices + 1)};
+  ledger::StackTraits traits{[](trace::StackId) { return false; }, {}};
+  ledger::Ledger ledger{definitions, traits};
+  std::array<int64_t, trace::kMaxDevices + 1> promised{};  // To calls that are still running.
+
+  int64_t held(trace::DeviceId device) const {
+    const ledger::Levels& levels = ledger.books()[device].levels();
+    return (levels.estimate ? levels.explained() : levels.footprint()) + promised[device];
+  }
+
+  // The driver takes these back when it runs short.
+  int64_t reclaimable(trace::DeviceId device) const {
+    const ledger::Rows rows = ledger.books()[device].levels().rows();
+    return row(rows, Row::PoolUnused) + row(rows, Row::ManagedPages);
+  }
+};
+
+struct State {
+  std::mutex mutex;
+  Accounts* accounts = nullptr;
+};
+
+template <class Use>
+void with_accounts(Use&& use) noexcept {
+  contain([&] {
+    auto& state = per_process<State>();
+    const std::lock_guard lock(state.mutex);
+    if (state.accounts == nullptr) state.accounts = new Accounts;
+    use(*state.accounts);
+  });
+}
+
+bool is_limited(const trace::Acquire& request) {
+  return request.memory == trace::Memory::Device && request.device != 0 && request.bytes != 0;
+}
+
+// A pitched allocation learns its size only from the call, so a promise goes by what was known before.
+thread_local constinit int64_t promised_by_this_thread = 0;
+
+}  // namespace
+
+std::string configure() {
+  const std::string setting = trace::first_set({trace::kLimitVariable});
+  const std::optional<uint64_t> bytes = trace::parse_limit(setting);
+  card_bytes = bytes.value_or(0);
+  is_on = bytes.has_value();
+  if (setting.empty() || is_on) return {};
+  return fmt::format("{} must be \"free\" or {}, so no limit is applied", trace::kLimitVariable,
+                     kSizeExample);
+}
+
+void add_device(const trace::Device& device) {
+  if (is_on) with_accounts([&](Accounts& accounts) { accounts.definitions.devices.at(device.id) = device; });
+}
+
+bool admit(const Api& api, const trace::Acquire& request) noexcept {
+  if (!is_limited(request)) return true;
+  std::optional<uint64_t> free;
+  if (card_bytes == 0 && api.free_bytes != nullptr) contain([&] { free = api.free_bytes(request.device); });
+  bool fits = true;
+  with_accounts([&](Accounts& accounts) {
+    const trace::Device& device = accounts.definitions.devices.at(request.device);
+    const int64_t page = request.layer == trace::Layer::Driver ? bounded(device.page_bytes) : 0;
+    int64_t needed = bounded(request.bytes);
+    if (page != 0 && needed > page / 2) needed = (needed + page - 1) / page * page;
+    const int64_t card = bounded(card_bytes != 0 ? card_bytes.load() : device.capacity);
+    const int64_t room = free ? bounded(*free) : card - accounts.held(request.device);
+    fits = (!free && card == 0) || needed <= room + accounts.reclaimable(request.device);
+    if (fits) accounts.promised[request.device] += promised_by_this_thread = needed;
+  });
+  return fits;
+}
+
+template <class Record>
+void note(const Record& record) noexcept {
+  with_accounts([&](Accounts& accounts) {
+    Record nameless = record;
+    if constexpr (requires { nameless.stack; }) nameless.stack = 0;
+    if constexpr (std::is_same_v<Record, trace::Reading>) nameless.label = 0;
+    if constexpr (std::is_same_v<Record, trace::Acquire>)
+      accounts.promised.at(record.device) -= std::exchange(promised_by_this_thread, 0);
+    accounts.ledger.advance(0, this_thread.lane->thread());
+    if constexpr (requires { accounts.ledger.on(nameless); }) accounts.ledger.on(nameless);
+  });
+}
+
+template void note(const trace::Acquire&) noexcept;
+template void note(const trace::Release&) noexcept;
+template void note(const trace::Map&) noexcept;
+template void note(const trace::Unmap&) noexcept;
+template void note(const trace::Operation&) noexcept;
+template void note(const trace::FftPlan&) noexcept;
+template void note(const trace::Reading&) noexcept;
+template void note(const trace::Reserve&) noexcept;
+
+uint64_t shrink_total(uint64_t total) noexcept {
+  return card_bytes != 0 ? std::min(total, card_bytes.load()) : total;
+}
+
+uint64_t shrink_free(trace::DeviceId device, uint64_t free) noexcept {
+  if (card_bytes == 0) return free;
+  with_accounts([&](Accounts& accounts) {
+    free = std::clamp<int64_t>(bounded(card_bytes) - accounts.held(device), 0, bounded(free));
+  });
+  return free;
+}
+
+}  // namespace vramtrace::interpose::limit
