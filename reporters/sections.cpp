@@ -14,7 +14,9 @@ using namespace summary;  // NOLINT(google-build-using-namespace): this file is 
 std::string how_it_ended(const findings::Ending& ending) {
   if (ending.signal)
     return fmt::format("was killed by signal {} ({})", *ending.signal, strsignal(*ending.signal));
-  return ending.exit_code ? fmt::format("exited with {}", *ending.exit_code) : "has no recorded end";
+  return ending.exit_code        ? fmt::format("exited with {}", *ending.exit_code)
+         : ending.may_be_running ? "is still running"
+                                 : "has no recorded end";
 }
 
 std::string name_of(const Process& process) {

@@ -5,12 +5,49 @@
 
 namespace vramtrace::findings {
 
+namespace {
+
+constexpr std::array kFinders{
+    find_allocator_retries,
+    find_blocking_frees,
+    find_context_failures,
+    find_fft_replanning,
+    find_fft_workspaces,
+    find_fragmentation,
+    find_growth,
+    find_idle_contexts,
+    find_kernel_local_memory,
+    find_managed_migration,
+    find_out_of_memory,
+    find_pool_regrowth,
+    find_preallocation,
+    find_pressure_slowdowns,
+    find_remote_managed_access,
+    find_slow_calls,
+    find_spikes,
+    find_temporary_allocations,
+};
+
+// These two say only that something stands out. Where another finding at the line says why, they step back.
+bool is_symptom(const Finding& finding) { return finding.kind == "spike" || finding.kind == "slow-call"; }
+
+}  // namespace
+
 Findings find_all(const Subject& subject) {
   Findings found;
-  for (const auto find : {find_out_of_memory, find_slow_calls, find_spikes}) find(subject, found);
+  for (const auto find : kFinders) find(subject, found);
+  std::set<std::string> explained;
+  for (const Finding& finding : found) {
+    if (!is_symptom(finding) && finding.kind != "out-of-memory" && finding.kind != "allocator-retry")
+      explained.insert(finding.location);
+  }
   for (Finding& finding : found) {
-    finding.weight += std::max(std::min(share(finding.cost_bytes, subject.peak_footprint()), 1.0),
-                               share(finding.cost_seconds, subject.run_seconds()));
+    finding.weight += std::min(std::max(share(finding.cost_bytes, subject.peak_footprint()),
+                                        share(finding.cost_seconds, subject.working_seconds())),
+                               1.0);
+    if (!is_symptom(finding) || !explained.contains(finding.location)) continue;
+    finding.severity = Severity::Note;
+    finding.weight = -1;
   }
   std::ranges::stable_sort(found, comes_before);
   std::set<std::pair<std::string, std::string>> seen;

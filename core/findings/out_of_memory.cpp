@@ -28,7 +28,8 @@ std::string title_of(const Subject& subject, const Failure& failure) {
   if (failure.call.bytes == 0) return fmt::format("{} ran out of memory on {}", function, device);
   if (failure.memory == trace::Memory::Pinned)
     return fmt::format("{} could not pin {} of host memory", function, size);
-  if (owner == "Thrust") return fmt::format("Thrust could not get {} on {}", size, device);
+  if (is_in_temporary_buffer(subject, failure.call.stack))
+    return fmt::format("Thrust could not get {} for a hidden temporary on {}", size, device);
   return fmt::format("{} could not get {} on {}{}", function, size, device,
                      owner == "program" ? "" : " for " + owner);
 }
@@ -49,7 +50,8 @@ void add_holders(const Subject& subject, const Failure& failure, const std::vect
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
   if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours; !others.empty()) {
-    finding.evidence.push_back(fmt::format("{} was held by {}.", format_bytes(held_by(others)), describe(others)));
+    finding.evidence.push_back(
+        fmt::format("{} was held by {}.", format_bytes(held_by(others)), describe(others)));
   }
   if (failure.is_tensor) {
     const int64_t cache = row(rows, Row::Cache);
@@ -78,6 +80,11 @@ std::string advice_for(const Subject& subject, const Failure& failure, const std
   if (missing > 0 && !failure.is_tensor && row(rows, Row::Cache) >= missing) {
     return "Call torch.cuda.empty_cache() first: PyTorch's unused cache would have been enough.";
   }
+  if (is_in_temporary_buffer(subject, failure.call.stack)) {
+    return fmt::format(
+        "The algorithm needs this beside its data. Leave {} more free, or work on the data in pieces.",
+        format_bytes(std::max<int64_t>(missing, 0)));
+  }
   const auto movable =
       std::ranges::find_if(lines, [](const HolderLine& line) { return line.use != ledger::Use::Context; });
   const std::string amount = missing > 0 ? fmt::format("at least {}", format_bytes(missing)) : "memory";
@@ -89,7 +96,7 @@ std::string advice_for(const Subject& subject, const Failure& failure, const std
 
 void find_out_of_memory(const Subject& subject, Findings& found) {
   for (const Failure& failure : subject.replay.failures.all()) {
-    if (failure.recovery != ledger::Recovery::None) continue;
+    if (failure.recovery != ledger::Recovery::None || is_startup(failure)) continue;
     const bool survived = failure.program_went_on && subject.ending.is_clean();
     Finding finding =
         subject.finding("out-of-memory", survived ? Severity::Warning : Severity::Error, failure.call.stack);
@@ -101,6 +108,8 @@ void find_out_of_memory(const Subject& subject, Findings& found) {
     const std::vector<HolderLine> lines = subject.lines_on_device(failure.call.device, failure.snapshot);
 
     finding.title = title_of(subject, failure);
+    if (!shortage.advice.empty() && !failure.is_tensor)
+      finding.title += fmt::format(", for lack of {}", name_of(shortage.resource));
     finding.evidence.push_back(shortage.explanation);
     if (failure.plan)
       finding.evidence.push_back(fmt::format("cuFFT reported it as error {}.", failure.plan->result));

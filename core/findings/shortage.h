@@ -7,6 +7,15 @@ namespace vramtrace::findings {
 
 enum class Resource : uint8_t { Unknown, Device, Limit, FrameworkCap, AddressSpace, Cgroup, HostMemory };
 
+constexpr const char* name_of(Resource resource) {
+  switch (resource) {
+    case Resource::AddressSpace: return "address space";
+    case Resource::Cgroup: return "memory in the cgroup";
+    case Resource::HostMemory: return "host memory";
+    default: return "device memory";
+  }
+}
+
 struct Shortage {
   Resource resource = Resource::Unknown;
   std::string explanation;

@@ -22,6 +22,9 @@ std::optional<double> usual_seconds(const Subject& subject, const SlowCall& slow
 }
 
 bool is_outlier(const Subject& subject, const SlowCall& slow) {
+  if (subject.replay.patterns.slow_frees.waited_for_kernels(slow.call, slow.after_launch, slow.bytes,
+                                                            slow.moves_pages))
+    return false;
   const double per_gib = slow.moves_pages ? threshold::kSecondsPerPinnedGiB : threshold::kSecondsPerDeviceGiB;
   const double expected = usual_seconds(subject, slow).value_or(threshold::kTypicalCallSeconds) +
                           share(slow.bytes, kGiB) * per_gib;
@@ -38,7 +41,7 @@ void find_outliers(const Subject& subject, Findings& found) {
   std::map<uint32_t, Outliers> by_place;
   for (const SlowCall& slow : subject.replay.calls.slowest()) {
     if (!is_outlier(subject, slow)) continue;
-    Outliers& outliers = by_place[subject.replay.traits.place(slow.call.stack)];
+    Outliers& outliers = by_place[subject.place(slow.call.stack)];
     if (outliers.worst == nullptr || slow.call.duration > outliers.worst->call.duration)
       outliers.worst = &slow;
     ++outliers.count;
@@ -46,10 +49,9 @@ void find_outliers(const Subject& subject, Findings& found) {
   }
   for (const auto& [place, outliers] : by_place) {
     const SlowCall& worst = *outliers.worst;
-    const bool costly = outliers.seconds >= threshold::kSlowCallWarningSeconds &&
-                        share(outliers.seconds, subject.run_seconds()) >= threshold::kWarningShareOfRun;
-    Finding finding =
-        subject.finding("slow-call", costly ? Severity::Warning : Severity::Note, worst.call.stack);
+    const bool is_long = outliers.seconds >= threshold::kSlowCallWarningSeconds;
+    Finding finding = subject.finding(
+        "slow-call", is_long ? subject.severity_of_time(outliers.seconds) : Severity::Note, worst.call.stack);
     finding.title = fmt::format("{} took {}", call_name(subject, worst.call.api, worst.bytes),
                                 subject.duration(worst.call.duration));
     const std::optional<double> usual = usual_seconds(subject, worst);
@@ -77,11 +79,14 @@ void find_unreturned(const Subject& subject, Findings& found) {
   for (const trace::RunningCall& call : subject.running_calls) {
     const double began = subject.clock.time(call.start);
     const double lasted = std::max(subject.run_seconds() - began, 0.0);
+    if (was_killed_in_startup(subject, call)) continue;
     // Exit cuts off whatever other threads were doing.
     if (subject.ending.exit_code && lasted < threshold::kSlowCallWarningSeconds) continue;
-    Finding finding = subject.finding("slow-call", Severity::Warning, call.stack);
+    Finding finding = subject.finding(
+        "slow-call", subject.ending.may_be_running ? Severity::Note : Severity::Warning, call.stack);
     const std::string name = call_name(subject, call.api, ledger::bounded(call.bytes));
-    finding.title = fmt::format("{} never returned", name);
+    finding.title =
+        fmt::format("{} {}", name, subject.ending.may_be_running ? "has not returned yet" : "never returned");
     finding.evidence.push_back(subject.ending.time
                                    ? fmt::format("It began at {}, and the process ended {} later.",
                                                  format_seconds(began), format_seconds(lasted))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/findings/thresholds.h"
 #include "core/symbols/short_name.h"
 #include "core/trace/launch_environment.h"
 
@@ -43,6 +44,18 @@ int64_t held_by(const std::vector<trace::Neighbour>& neighbours) {
 }
 
 double Subject::run_seconds() const { return std::max(clock.time(replay.end()), ending.time.value_or(0)); }
+
+double Subject::working_seconds() const {
+  const std::vector<ledger::Startup>& startups = replay.patterns.startups;
+  const double began = startups.empty() ? 0 : clock.time(startups.front().call.start);
+  return std::max(clock.time(replay.end()) - began - seconds(replay.patterns.starting), 0.0);
+}
+
+Severity Subject::severity_of_time(double lost_seconds) const {
+  const bool is_costly =
+      lost_seconds >= std::max(threshold::kNotableSeconds, working_seconds() * threshold::kWarningShareOfRun);
+  return is_costly ? Severity::Warning : Severity::Note;
+}
 
 int64_t Subject::peak_footprint() const {
   int64_t peak = 0;

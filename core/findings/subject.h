@@ -18,6 +18,7 @@ struct Ending {
   std::optional<int> exit_code;
   std::optional<int> signal;
   std::optional<double> time;
+  bool may_be_running = false;
 
   bool is_clean() const { return exit_code == 0; }
 };
@@ -56,6 +57,10 @@ struct Subject {
   double seconds(trace::Ticks duration) const { return clock.seconds(duration); }
   std::string duration(trace::Ticks ticks) const { return format_seconds(seconds(ticks)); }
   double run_seconds() const;
+  double working_seconds()
+      const;  // From the first GPU call to the last, less starting the driver and contexts.
+  Severity severity_of_time(double lost_seconds) const;
+  uint32_t place(trace::StackId stack) const { return replay.traits.place(stack); }
   int64_t peak_footprint() const;
   int64_t capacity(trace::DeviceId device) const;  // As the program saw it.
   std::optional<int64_t> size_limit() const;       // From `--limit SIZE`.

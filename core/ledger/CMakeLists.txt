@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vramtrace_ledger STATIC ${sources})
 target_link_libraries(vramtrace_ledger PUBLIC vramtrace_base)

@@ -48,9 +48,12 @@ struct Holder {
   int64_t largest = 0;
   Ticks allocating = 0;  // Time in the calls that took its memory, and in those that gave it back.
   Ticks freeing = 0;
+  Ticks waiting = 0;  // The part of `freeing` that went on waiting for kernels.
   Ticks held_since = 0;
   Ticks held = 0;  // Time during which it had any memory, in `spells` separate stretches.
   uint64_t spells = 0;
+  int64_t floor = 0;            // The least that it has held since Floors last looked.
+  trace::StackId freed_by = 0;  // The last slow free's stack.
   std::array<Tally, kMarks> at_marks;
 
   trace::StringId api = 0;
@@ -105,6 +108,7 @@ class Book {
   void give_back(Holder& holder, Tally amount, Ticks now) {
     settle();
     change(holder, {-amount.bytes, -amount.count});
+    holder.floor = std::min(holder.floor, holder.live.bytes);
     if (holder.live.bytes == 0) holder.held += now - holder.held_since;
   }
 

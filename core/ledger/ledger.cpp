@@ -144,6 +144,7 @@ std::optional<Allocation> Ledger::on(const trace::Release& call) {
   Holder& holder = books_[allocation->device].holder(allocation->holder);
   ++holder.frees;
   holder.freeing += call.duration;
+  if (call.stack != 0) holder.freed_by = call.stack;
   if (holder.use != Use::Tensor) ++counts_.frees;
   return allocation;
 }
@@ -223,6 +224,17 @@ void Ledger::destroy_context(uint64_t context) {
       give_back(allocation, address);
     }
   }
+}
+
+std::vector<std::pair<uint64_t, Allocation>> Ledger::live(trace::DeviceId device, Use use) const {
+  std::vector<std::pair<uint64_t, Allocation>> found;
+  for (const LiveMap& map : live_) {
+    for (const auto& entry : map) {
+      if (entry.second.device == device && holder_of(entry.second).use == use) found.emplace_back(entry);
+    }
+  }
+  std::ranges::sort(found, {}, &std::pair<uint64_t, Allocation>::first);
+  return found;
 }
 
 void Ledger::finish() {

@@ -69,6 +69,9 @@ class Ledger {
   const Holder& holder_of(const Allocation& allocation) const {
     return books_[allocation.device].holders()[allocation.holder];
   }
+  // Of one use on one device, by address.
+  std::vector<std::pair<uint64_t, Allocation>> live(trace::DeviceId device, Use use) const;
+  int64_t capacity(trace::DeviceId device) const { return bounded(definitions_.devices[device].capacity); }
   const Counts& counts() const { return counts_; }
 
  private:

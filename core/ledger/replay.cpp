@@ -11,6 +11,7 @@ Replay::Replay(const trace::Definitions& definitions, StackTraits stack_traits, 
       phases(ledger.books()),
       failures(ledger, traits),
       calls(definitions.strings.size(), options.slow_call),
+      patterns(ledger, traits, options.slow_call),
       snapshot_at_(options.snapshot_at.value_or(UINT64_MAX)) {}
 
 void Replay::take_snapshots() {
@@ -26,6 +27,7 @@ void Replay::on(const trace::Acquire& call) {
   const bool is_tensor = call.layer == trace::Layer::Tensor;
   const std::optional<Allocation> allocation = ledger.on(call);
   if (allocation) timeline.demand_changed(call.device, now_);
+  patterns.on(call, allocation, now_);
   if (!is_tensor && calls.count(call)) [[unlikely]] {
     calls.keep({call, SlowCall::Kind::Allocation, bounded(call.bytes), call.memory == trace::Memory::Pinned});
   }
@@ -46,6 +48,7 @@ void Replay::on(const trace::Acquire& call) {
 void Replay::on(const trace::Release& call) {
   const std::optional<Allocation> allocation = ledger.on(call);
   if (allocation) timeline.demand_changed(allocation->device, now_);
+  if (allocation) patterns.on(call, *allocation);
   if (call.space == trace::Space::Tensor) return;
   const int64_t bytes = allocation ? allocation->bytes : 0;
   if (calls.count(call)) [[unlikely]] {
@@ -72,6 +75,7 @@ void Replay::on(const trace::Unmap& call) {
 void Replay::on(const trace::Operation& call) {
   ledger.on(call);
   if (call.action == Action::DestroyContext) every_demand_changed();
+  patterns.on(call, failures.evidence_so_far(thread_));
   if (call.action == Action::DestroyFft) fft_plans.destroyed(call);
   const bool is_memory_call =
       call.action == Action::Advise || call.action == Action::Prefetch || call.action == Action::MakeResident;
@@ -94,17 +98,24 @@ void Replay::on(const trace::FftPlan& plan) {
 
 void Replay::on(const trace::Reading& reading) {
   ledger.on(reading);
+  patterns.pressure.on(reading);
   // A failure's evidence begins with the host, so only a reading that follows that belongs to it.
   Evidence* const evidence = failures.evidence_so_far(thread_);
   if (evidence != nullptr && reading.has_free) evidence->free = reading.free;
 }
 
-void Replay::on(const trace::Reserve& reserve) { ledger.on(reserve); }
+void Replay::on(const trace::Reserve& reserve) {
+  patterns.pool_cycles.on(reserve, ledger.books()[reserve.device].levels().pool_reserve);
+  ledger.on(reserve);
+}
+
+void Replay::on(const trace::ManagedUse& use) { patterns.managed.on(use); }
 
 void Replay::on(const trace::HostReading& reading) {
   Evidence& evidence = failures.evidence(thread_);
   evidence = {.host = reading, .earlier_host = evidence.host};
   last_host = reading;
+  patterns.pressure.on(reading);
 }
 
 void Replay::on(const trace::Neighbour& neighbour) {

@@ -7,6 +7,7 @@
 #include "core/ledger/failures.h"
 #include "core/ledger/fft_plans.h"
 #include "core/ledger/ledger.h"
+#include "core/ledger/patterns/patterns.h"
 #include "core/ledger/phases.h"
 #include "core/ledger/timeline.h"
 
@@ -46,6 +47,7 @@ class Replay {
   void on(const trace::HostReading& reading);
   void on(const trace::Neighbour& neighbour);
   void on(const trace::Phase& phase);
+  void on(const trace::ManagedUse& use);
   void finish();
 
   Ticks end() const { return now_; }
@@ -57,6 +59,7 @@ class Replay {
   Failures failures;
   CallTimes calls;
   FftPlans fft_plans;
+  Patterns patterns;
   uint64_t failed_requests = 0;
   uint64_t refused_requests = 0;
   std::optional<trace::HostReading> last_host;

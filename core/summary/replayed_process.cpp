@@ -1,5 +1,7 @@
 #include "core/summary/replayed_process.h"
 
+#include "core/trace/launch_environment.h"
+
 namespace vramtrace::summary {
 namespace {
 
@@ -50,6 +52,9 @@ findings::Ending ReplayedProcess::ending(const trace::Run& run) const {
     result = {launch.exit_code, launch.signal,
               result.time.value_or(static_cast<double>(launch.ended_ns - clock.origin().wall_ns) * 1e-9)};
   }
+  const bool is_here = definitions.process.pid != 0 && definitions.process.host == trace::host_name();
+  result.may_be_running =
+      !result.time && is_here && std::filesystem::exists(fmt::format("/proc/{}", definitions.process.pid));
   return result;
 }
 

@@ -77,11 +77,12 @@ struct Acquire : Call {
   uint64_t width = 0;  // Of a pitched allocation or an array.
   uint64_t height = 0;
   uint64_t depth = 0;
+  bool after_launch = false;  // A kernel was launched since the previous allocation.
 
   static constexpr auto fields = call_fields(
       &Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
       plain(&Acquire::context), plain(&Acquire::pool), plain(&Acquire::share), plain(&Acquire::flags),
-      plain(&Acquire::width), plain(&Acquire::height), plain(&Acquire::depth));
+      plain(&Acquire::width), plain(&Acquire::height), plain(&Acquire::depth), plain(&Acquire::after_launch));
 };
 
 struct Release : Call {
@@ -121,8 +122,7 @@ enum class Action : uint8_t {
   Advise,          // address, Advice, DeviceId or 0 for the host
   Prefetch,        // address, -, DeviceId or 0 for the host
   LoadCode,
-  Launch,  // kernel, local bytes per thread; `label` is the kernel's name
-  Wait,
+  Launch,        // kernel, local bytes per thread; `label` is the kernel's name
   ConfigureFft,  // plan, the work area's address or the auto-allocation switch
   DestroyFft,    // plan
   MakeResident,  // address
@@ -250,6 +250,24 @@ struct Phase {
   static constexpr std::tuple fields{moment(&Phase::time), plain(&Phase::name), plain(&Phase::range)};
 };
 
+// A managed range that a kernel was handed, at the end of the wait that followed. Bytes on the host are
+// estimated from a few pages.
+struct ManagedUse {
+  Ticks time = 0;
+  uint64_t address = 0;
+  Ticks waited = 0;
+  uint64_t on_host_before = 0;
+  uint64_t on_host_after = 0;
+  uint64_t bytes = 0;
+  StackId stack = 0;   // Of the launch.
+  StringId label = 0;  // The kernel's name.
+
+  static constexpr std::tuple fields{moment(&ManagedUse::time),        pointer(&ManagedUse::address),
+                                     noisy(&ManagedUse::waited),       size(&ManagedUse::on_host_before),
+                                     size(&ManagedUse::on_host_after), size(&ManagedUse::bytes),
+                                     plain(&ManagedUse::stack),        plain(&ManagedUse::label)};
+};
+
 // The records after this one come from this thread.
 struct Thread {
   Ticks time = 0;
@@ -259,7 +277,7 @@ struct Thread {
 };
 
 using EventRecords = std::tuple<Thread, Acquire, Release, Map, Unmap, Operation, FftPlan, Reading, Reserve,
-                                HostReading, Neighbour, Phase>;
+                                HostReading, Neighbour, Phase, ManagedUse>;
 
 // Where a record stands among those of other threads. Addresses are reused, so whatever gives memory back
 // counts from its start, and whatever takes memory from its end.

@@ -1,6 +1,7 @@
 // What all of CUDA's allocating and freeing calls share.
 #pragma once
 
+#include "interpose/cuda/activity.h"
 #include "interpose/cuda/footprint.h"
 #include "interpose/cuda/measured_call.h"
 #include "interpose/recorder/hook_call.h"
@@ -20,13 +21,15 @@ inline trace::Acquire request(trace::Space space, trace::Memory memory, uint64_t
 template <class Succeeded>
 int acquire(HookCall& call, trace::Acquire& record, Device* device, Succeeded&& succeeded) {
   record.device = id_of(device);
+  record.after_launch = note_allocation();
   begin_change();
   const int result = call.record(record, Stack::Always, [&] {
     end_change();
     if (!record.failed()) succeeded();
     if (record.lacked_memory()) record_failure_evidence(call.lane, device);
   });
-  if (result == CUDA_SUCCESS && call.lane.is_slow(record.duration)) read_if_affordable(call.lane, device);
+  if (result == CUDA_SUCCESS && call.lane.is_slow(record.duration))
+    read_after_allocation(call.lane, device, record.duration);
   read_if_due(call.lane, record.end());
   return result;
 }
@@ -50,7 +53,9 @@ constexpr auto release = [](HookCall& call, auto address, auto... /*rest*/) {
   trace::Release record;
   record.space = Where;
   record.address = number(address);
-  record.after_launch = kernels_may_be_running.load(std::memory_order_relaxed);
+  // Freeing an address or an array waits for every kernel.
+  record.after_launch = (Where == trace::Space::Address || Where == trace::Space::Object) &&
+                        record.address != 0 && note_wait(kEveryStream);
   return give_back(call, record);
 };
 

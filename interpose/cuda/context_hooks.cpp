@@ -1,6 +1,7 @@
 // cuInit, and contexts both primary and explicit.
 #include "interpose/base/contain.h"
 #include "interpose/cuda/allocation.h"
+#include "interpose/cuda/managed_ranges.h"
 #include "interpose/cuda/nvml.h"
 #include "interpose/cuda/reserves.h"
 #include "interpose/recorder/host_memory.h"
@@ -72,6 +73,7 @@ int leave_context(HookCall& call, CUcontext context, Device* device, IsGone&& is
     if (!record.failed() && context != nullptr && is_gone()) {
       record.action = Action::DestroyContext;
       remove_context(context);
+      remove_managed_ranges_of(number(context));
       ++code_epoch;
     }
     if (device != nullptr) resume_pool_readings(*device);

@@ -229,6 +229,16 @@ void read_if_affordable(Lane& lane, Device* device) noexcept {
     per_process<State>().extras.spend([&] { read(lane, *device, {.has_free = false}, false); });
 }
 
+void read_after_allocation(Lane& lane, Device* device, Ticks duration) noexcept {
+  constexpr double kVerySlowSeconds = 0.01;
+  if (device == nullptr || duration < recorder().ticks_in(kVerySlowSeconds))
+    return read_if_affordable(lane, device);
+  per_process<State>().brackets.spend([&] {
+    record_host_memory(lane);
+    read(lane, *device, {}, false);
+  });
+}
+
 void record_failure_evidence(Lane& lane, Device* device) noexcept {
   auto& state = per_process<State>();
   const auto examine = [&] {

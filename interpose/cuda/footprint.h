@@ -18,6 +18,9 @@ void close_bracket(Lane& lane, Device& device, const trace::Reading& charge, Tic
 
 void read_if_affordable(Lane& lane, Device* device) noexcept;
 
+// A very slow allocation may be short of memory, so that reading takes in free and host memory too.
+void read_after_allocation(Lane& lane, Device* device, Ticks duration) noexcept;
+
 // The device, its other processes and the host, ahead of the failed call's own record.
 void record_failure_evidence(Lane& lane, Device* device) noexcept;
 

@@ -1,4 +1,7 @@
 // Launches and the waits that follow them. A kernel's later launches are forwarded with no record.
+#include "interpose/base/contain.h"
+#include "interpose/cuda/activity.h"
+#include "interpose/cuda/kernels.h"
 #include "interpose/cuda/managed_ranges.h"
 #include "interpose/cuda/measured_call.h"
 #include "interpose/cuda/reserves.h"
@@ -12,67 +15,95 @@ using trace::Cost;
 // Every context comes with a stack this large for each thread.
 constexpr uint64_t kDefaultStackBytes = 1024;
 
-// A launch takes a function, or a kernel that belongs to no context, under the same type.
-void describe_kernel(trace::Operation& record, CUfunction function, const Device* device) {
-  const char* name = nullptr;
-  int local_bytes = 0;
-  without_disturbing_captures([&] {
-    auto* const kernel = reinterpret_cast<CUkernel>(function);
-    if (ask::cuFuncGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function) &&
-        ask::cuFuncGetName(&name, function))
-      return;
-    if (device == nullptr || !ask::cuKernelGetName(&name, kernel)) return;
-    ask::cuKernelGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel, device->ordinal);
-  });
-  record.label = name != nullptr ? intern_text(name) : 0;
-  record.value = local_bytes;
-}
-
 [[gnu::noinline]] int launch_first_time(HookCall& call, CUfunction function) {
   Device* const device = current_device();
   trace::Operation record = operation(Action::Launch, number(function));
   return measure(call, record, device, Cost::Code, [&](trace::Reading& charge) {
-    // After any other error the handle may not be one.
-    if (record.outcome != trace::Outcome::Error) describe_kernel(record, function, device);
+    if (record.outcome == trace::Outcome::Error) return;  // The handle may not be one.
+    contain([&] {
+      const KernelFacts facts = facts_about(function, device);
+      record.label = facts.name;
+      record.value = charge.local_per_thread = facts.local_bytes;
+    });
     if (record.value > kDefaultStackBytes) charge.cost = Cost::LocalMemory;
-    charge.local_per_thread = record.value;
   });
 }
 
-void note_launch() {
-  if (!kernels_may_be_running.load(std::memory_order_relaxed)) kernels_may_be_running = true;
+void add_words(std::vector<uint64_t>& words, const void* data, size_t bytes) {
+  if (data == nullptr) return;
+  words.resize(words.size() + bytes / sizeof(uint64_t));
+  std::memcpy(words.data() + words.size() - bytes / sizeof(uint64_t), data,
+              bytes / sizeof(uint64_t) * sizeof(uint64_t));
 }
 
-constexpr auto launch = [](auto& call, CUfunction function, auto... /*configuration*/) {
-  note_launch();
+// A pointer may be a parameter, or a member of one. Pointers kept in memory are not followed.
+[[gnu::noinline]] void find_managed_arguments(HookCall& call, CUfunction function, CUstream stream,
+                                              void** parameters, void** extra) {
+  if (is_capturing(call.hook, stream)) return;
+  contain([&] {
+    const KernelFacts facts = facts_about(function, current_device());
+    std::vector<uint64_t> words;
+    for (size_t index = 0; parameters != nullptr && index < facts.parameter_bytes.size(); ++index) {
+      add_words(words, parameters[index], facts.parameter_bytes[index]);
+    }
+    const void* packed = nullptr;
+    const size_t* packed_bytes = nullptr;
+    for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+      if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) packed = extra[1];
+      if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) packed_bytes = static_cast<const size_t*>(extra[1]);
+    }
+    if (packed_bytes != nullptr) add_words(words, packed, *packed_bytes);
+    hand_to_kernel(words, number(stream), facts.name, [&call] { return call.stack(); });
+  });
+}
+
+int launch_on(auto& call, CUfunction function, CUstream stream, void** parameters, void** extra) {
+  note_launch(stream);
+  if (has_managed_ranges()) [[unlikely]]
+    find_managed_arguments(call, function, stream, parameters, extra);
   return on_first_use(
       call, number(function), [&] { return launch_first_time(call, function); },
       [&] { record_late_failure(call, operation(Action::Launch, number(function))); });
+}
+
+constexpr auto launch = [](auto& call, CUfunction function, unsigned /*grid_x*/, unsigned /*grid_y*/,
+                           unsigned /*grid_z*/, unsigned /*block_x*/, unsigned /*block_y*/,
+                           unsigned /*block_z*/, unsigned /*shared_bytes*/, CUstream stream,
+                           void** parameters, void** extra = nullptr) {
+  return launch_on(call, function, stream, parameters, extra);
 };
 
-constexpr auto launch_with_config = [](auto& call, const CUlaunchConfig* /*config*/, CUfunction function, auto... /*parameters*/) {
-  return launch(call, function);
+constexpr auto launch_with_config = [](auto& call, const CUlaunchConfig* config, CUfunction function,
+                                       void** parameters, void** extra) {
+  return launch_on(call, function, config != nullptr ? config->hStream : nullptr, parameters, extra);
 };
 
-int launch_graph(HookCall& call, CUgraphExec graph, CUstream /*stream*/) {
-  note_launch();
+int launch_graph(HookCall& call, CUgraphExec graph, CUstream stream) {
+  note_launch(stream);
   return on_first_use(
       call, number(graph), [&] { return measure(call, Action::Launch, Cost::Graphs); },
       [&] { record_late_failure(call, operation(Action::Launch)); });
 }
 
 // Pools give memory back at a wait, and managed pages have moved by then.
-constexpr auto wait = [](HookCall& call, auto... /*what_for*/) {
+int wait_for(HookCall& call, uintptr_t stream) {
+  const Ticks start = ticks();
   const int result = call.forward();
+  const Ticks end = std::max(ticks(), start);
   Device* const device = result == CUDA_SUCCESS ? current_device() : nullptr;
   if (device == nullptr) return result;
-  const bool had_launched =
-      kernels_may_be_running.load(std::memory_order_relaxed) && kernels_may_be_running.exchange(false);
+  const bool had_launched = note_wait(stream);
   record_reserves(call.lane, *device);
+  if (has_managed_ranges()) record_handed_ranges(call.lane, stream, end - start);
   if (had_launched && has_managed_ranges()) read_if_affordable(call.lane, device);
-  read_if_due(call.lane, ticks());
+  read_if_due(call.lane, end);
   return result;
+}
+
+constexpr auto wait = [](HookCall& call, auto... /*context_or_event*/) {
+  return wait_for(call, kEveryStream);
 };
+int wait_for_stream(HookCall& call, CUstream stream) { return wait_for(call, number(stream)); }
 
 }  // namespace
 
@@ -83,7 +114,7 @@ VRAMTRACE_CUDA_AND_PTSZ(cuGraphLaunch, launch_graph);
 
 VRAMTRACE_CUDA(cuCtxSynchronize, wait);
 VRAMTRACE_CUDA(cuCtxSynchronize_v2, wait);
-VRAMTRACE_CUDA_AND_PTSZ(cuStreamSynchronize, wait);
+VRAMTRACE_CUDA_AND_PTSZ(cuStreamSynchronize, wait_for_stream);
 VRAMTRACE_CUDA(cuEventSynchronize, wait);
 
 }  // namespace vramtrace::interpose::cuda

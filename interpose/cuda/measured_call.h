@@ -9,9 +9,6 @@ namespace vramtrace::interpose::cuda {
 // Handles are reused after an unload, and a new stack limit changes what a launch takes.
 inline constinit std::atomic<uint64_t> code_epoch{0};
 
-// Set by a launch, cleared by a wait.
-inline constinit std::atomic<bool> kernels_may_be_running{false};
-
 // Records the call between two readings. `returned` may amend what a change is charged to.
 template <class Returned>
 int measure(HookCall& call, trace::Operation& record, Device* device, trace::Cost cost, Returned&& returned) {
@@ -39,8 +36,10 @@ int measure(HookCall& call, trace::Operation& record, Device* device, trace::Cos
 template <class FirstUse, class LaterFailure>
 [[gnu::always_inline]] inline int on_first_use(auto& call, uint64_t handle, FirstUse&& first_use,
                                                LaterFailure&& later_failure) {
-  const uint64_t context = has_several_contexts.load(std::memory_order_relaxed) ? number(current_context()) : 0;
-  const uint64_t key = mix(handle ^ number(&call.hook) << 16, context + code_epoch.load(std::memory_order_relaxed));
+  const uint64_t context =
+      has_several_contexts.load(std::memory_order_relaxed) ? number(current_context()) : 0;
+  const uint64_t key =
+      mix(handle ^ number(&call.hook) << 16, context + code_epoch.load(std::memory_order_relaxed));
   if (call.lane.has_seen(key)) [[likely]] {
     const int result = call.forward();
     if (result == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]]

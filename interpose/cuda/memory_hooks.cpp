@@ -29,7 +29,8 @@ constexpr auto allocate_pitched = [](HookCall& call, auto* address, auto* pitch,
 
 int allocate_managed(HookCall& call, CUdeviceptr* address, size_t bytes, unsigned flags) {
   const int result = allocate<Memory::Managed>(call, address, bytes, flags);
-  if (result == CUDA_SUCCESS && address != nullptr) add_managed_range(*address, bytes);
+  if (result == CUDA_SUCCESS && address != nullptr)
+    add_managed_range(*address, bytes, number(current_context()));
   return result;
 }
 

@@ -9,17 +9,6 @@ namespace {
 using trace::Action;
 using trace::Memory;
 
-// Until the first capture, no allocation needs to ask whether it is in one.
-constinit std::atomic<bool> has_captured{false};
-
-[[gnu::noinline]] bool is_capturing(const HookCall& call, CUstream stream) {
-  // The legacy stream cannot be captured, and asking about it during a capture is an error.
-  if (stream == nullptr && std::string_view(call.hook.name).ends_with("_ptsz")) stream = CU_STREAM_PER_THREAD;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return stream != nullptr && stream != CU_STREAM_LEGACY && ask::cuStreamIsCapturing(stream, &status) &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 // After a call that failed, or that was slow enough to have grown its pool.
 [[gnu::cold]] void examine(Lane& lane, const trace::Acquire& record, CUmemoryPool pool, PoolHome home) {
   if (record.lacked_memory()) record_failure_evidence(lane, home.device);
@@ -37,13 +26,13 @@ constexpr auto allocate_from_pool = [](auto& call, CUdeviceptr* address, size_t 
   const PoolHome home = known ? *known : PoolHome{device_of_stream(stream), Memory::Device};
   trace::Acquire record = request(trace::Space::Address, home.memory, bytes);
   record.layer = trace::Layer::Pool;
+  record.after_launch = note_allocation();
   record.pool = number(pool);
   record.stream = number(stream);
   record.device = id_of(home.device);
   const int result = call.record(record, Stack::Always, [&] {
     record.address = output(record, address);
-    if (has_captured.load(std::memory_order_relaxed) && !record.failed() && is_capturing(call, stream))
-      record.layer = trace::Layer::Graph;
+    if (!record.failed() && is_capturing(call.hook, stream)) record.layer = trace::Layer::Graph;
     const bool is_routine = !record.failed() && !call.lane.is_slow(record.duration) &&
                             (known || (home.device != nullptr && home.device->knows_current_pool));
     if (!is_routine) examine(call.lane, record, pool, home);

@@ -13,10 +13,13 @@ from pathlib import Path
 import checks
 import cupti
 import vramtrace
+from findings import FINDINGS
 from native import Binary
 from runner import Run
-from workloads import NEIGHBOUR, WORKLOADS
+from workloads import NEIGHBOUR
+from workloads import WORKLOADS as TRACING
 
+WORKLOADS = TRACING + FINDINGS
 ROW = "{:34}{:>8}{:>13}{:>10}{:>8}  {}"
 
 
@@ -42,7 +45,12 @@ def parse_options():
 def problems_of(run, check):
     try:
         return [f"{check.__name__}: {problem}" for problem in check(run)]
-    except (RuntimeError, LookupError, TypeError, ValueError) as error:  # One broken report must not hide the others.
+    except (
+        RuntimeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:  # One broken report must not hide the others.
         return [f"{check.__name__}: {error!r}"]
 
 
@@ -53,7 +61,10 @@ def judge(run):
     count = sum(tally.count for tally in allocated) if allocated else "-"
     mebibytes = f"{sum(tally.bytes for tally in allocated) / 2**20:.1f}" if allocated else "-"
     seconds = f"{run.traced.seconds:.1f}"
-    print(ROW.format(run.workload.name, seconds, count, mebibytes, len(chosen), "FAIL" if problems else "ok"))
+    print(
+        ROW.format(run.workload.name, seconds, count, mebibytes, len(chosen), "FAIL" if problems else "ok"),
+        run.remark,
+    )
     for problem in problems:
         print("   ", problem)
     sys.stdout.flush()
@@ -72,9 +83,15 @@ def main():
         folder = options.keep or Path(scratch)
         print(ROW.format("workload", "seconds", "allocations", "MiB", "checks", "result"))
 
+        by_name = {}
+
         def check_all(chosen, pool):
-            runs = [Run(workload, folder / workload.name, command, pool, options) for workload in chosen]
-            return sum(judge(run) for run in reversed(runs))  # The quick ones are last, and can be shown first.
+            runs = [
+                Run(workload, folder / workload.name, command, pool, options, by_name) for workload in chosen
+            ]
+            return sum(
+                judge(run) for run in reversed(runs)
+            )  # The quick ones are last, and can be shown first.
 
         with subprocess.Popen([options.work / NEIGHBOUR.name], stdin=subprocess.PIPE):
             passed = check_all([workload for workload in workloads if not workload.alone], pool)

@@ -11,10 +11,14 @@ from vramtrace import Tally, successes
 MIB = 1 << 20
 
 
+def ends_as_expected(run):
+    if run.traced.status != run.workload.status:
+        yield f"the program ended with {run.traced.status}: {run.traced.stderr.strip()[-600:]}"
+
+
 def same_output(run):
-    for name, process in (("untraced", run.untraced), ("traced", run.traced)):
-        if process.status != run.workload.status:
-            yield f"the {name} program ended with {process.status}: {process.stderr.strip()[-600:]}"
+    if run.untraced.status != run.workload.status:
+        yield f"the untraced program ended with {run.untraced.status}: {run.untraced.stderr.strip()[-600:]}"
     if not run.untraced.stdout:
         yield "the program printed nothing"
     if run.traced.stdout != run.untraced.stdout:
@@ -130,13 +134,27 @@ def step_phase(run):
 
 
 def post_mortem(run):
-    if not re.search(r"for a tensor.*\n  at torch_train.py:\d+ in overflowing(.*\n)+Held by", run.traced.stderr):
+    if not re.search(
+        r"for a tensor.*\n  at torch_train.py:\d+ in overflowing(.*\n)+Held by", run.traced.stderr
+    ):
         yield "run did not print the failure's line and the holders"
 
 
+def no_finding(run):
+    yield from (f"{finding['severity']}: {finding['title']}" for finding in run.summary["findings"])
+
+
+def no_alarm(run):
+    yield from (line for line in no_finding(run) if not line.startswith("note"))
+
+
 def chosen_for(run):
-    chosen = [same_output, cupti_is_a_witness] if run.workload.with_cupti else [same_output]
+    workload = run.workload
+    chosen = [ends_as_expected]
+    chosen += [same_output] if workload.compared else []
+    chosen += [cupti_is_a_witness] if workload.with_cupti else []
     if run.vramtrace:
-        chosen += [complete, top_site_is_own_code, *run.workload.checks]
-        chosen += [equals_cupti] if run.workload.with_cupti else []
+        chosen += [complete, *workload.checks]
+        chosen += [top_site_is_own_code] if workload.compared else []
+        chosen += [equals_cupti] if workload.with_cupti else []
     return chosen

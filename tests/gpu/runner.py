@@ -40,7 +40,10 @@ def execute(command, environment, stem, timeout):
 class Run:
     """Starts both processes in the pool. Each property waits for what it needs."""
 
-    def __init__(self, workload, folder, vramtrace, pool, options):
+    def __init__(self, workload, folder, vramtrace, pool, options, others):
+        self.remark = ""
+        self.others = others
+        others[workload.name] = self
         self.workload = workload
         self.folder = folder
         self.vramtrace = vramtrace
@@ -51,13 +54,14 @@ class Run:
             command = [options.work / workload.program.name]
         else:
             command = [sys.executable, PROGRAMS / workload.program]
-        command += workload.arguments.split()
-        launcher = vramtrace.launcher(self.trace) if vramtrace else []
+        command = [*workload.launcher, *command, *workload.arguments.split()]
+        launcher = vramtrace.launcher(self.trace, workload.limit) if vramtrace else []
         plain = {"OMP_NUM_THREADS": "1"} | workload.environment
         witness = cupti.environment(options.work / cupti.COLLECTOR.name, folder / "cupti.log")
         watched = plain | witness if workload.with_cupti else plain
         self._traced = pool.submit(execute, launcher + command, watched, folder / "traced", options.timeout)
-        self._untraced = pool.submit(execute, command, plain, folder / "untraced", options.timeout)
+        if workload.compared:
+            self._untraced = pool.submit(execute, command, plain, folder / "untraced", options.timeout)
 
     @property
     def traced(self):

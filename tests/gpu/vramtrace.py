@@ -27,8 +27,8 @@ class Vramtrace:
         if not self.command.exists():
             raise SystemExit(f"{self.command} does not exist: build it, or give --prefix")
 
-    def launcher(self, trace):
-        return [self.command, "run", "-o", trace, "--"]
+    def launcher(self, trace, limit=None):
+        return [self.command, "run", "-o", trace, *(["--limit", limit] if limit else []), "--"]
 
     def report(self, trace, form):
         command = [self.command, "report", trace, "--format", form]

@@ -15,6 +15,9 @@ class Workload:
     checks: tuple = ()
     status: int = 0
     with_cupti: bool = True  # CUPTI takes one subscriber, and sees calls that go behind the hooks.
+    compared: bool = True  # With the output of an untraced run.
+    limit: str | None = None
+    launcher: tuple = ()  # Between `vramtrace run` and the program.
     alone: bool = False  # For what other processes on the GPU would disturb.
 
 
@@ -22,14 +25,16 @@ def host_program(name, source, *flags):
     return Binary(name, PROGRAMS / source, (*HOST_ONLY, "-g", *flags))
 
 
-def torch(name, arguments, allocator="backend:native", more=(checks.tensor_peak,), **options):
+def torch(name, arguments, allocator="backend:native", more=(checks.tensor_peak, checks.no_alarm), **options):
     environment = {
         "PYTORCH_CUDA_ALLOC_CONF": allocator,
         "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats its results only with this.
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "NCCL_SOCKET_IFNAME": "lo",
     }
-    return Workload(f"torch-{name}", "torch_train.py", arguments, environment, (checks.explained, *more), **options)
+    return Workload(
+        f"torch-{name}", "torch_train.py", arguments, environment, (checks.explained, *more), **options
+    )
 
 
 THRUST = Binary("thrust_sort", PROGRAMS / "thrust_sort.cu")
@@ -57,9 +62,14 @@ EXPLAINED = (checks.explained,)
 # The slowest come first, so that they start first.
 WORKLOADS = [
     torch("compile", "--mode compiled"),
-    torch("resnet50", "--model resnet50", more=(checks.tensor_peak, checks.backward_pass, checks.step_phase)),
+    torch(
+        "resnet50",
+        "--model resnet50",
+        more=(checks.tensor_peak, checks.no_alarm, checks.backward_pass, checks.step_phase),
+    ),
     torch("resnet50-expandable", "--model resnet50", EXPANDABLE),
     torch("resnet50-malloc-async", "--model resnet50", MALLOC_ASYNC),
+    torch("resnet50-autotuned", "--model resnet50 --mode autotuned --steps 20", compared=False),
     torch("transformer", "--model transformer"),
     torch("transformer-expandable", "--model transformer", EXPANDABLE),
     torch("transformer-malloc-async", "--model transformer", MALLOC_ASYNC),
@@ -67,8 +77,11 @@ WORKLOADS = [
     torch("nccl", "--model transformer --mode nccl"),
     torch("profiler", "--model transformer --mode profiled", with_cupti=False),
     torch("out-of-memory", "--model transformer --mode overflowing", more=(checks.post_mortem,), status=1),
-    Workload("cupy", "cupy_filter.py", checks=EXPLAINED),
-    Workload("jax", "jax_fit.py", environment=JAX_ENVIRONMENT, checks=EXPLAINED),
+    Workload("cupy", "cupy_filter.py", checks=(checks.explained, checks.no_alarm)),
+    Workload("jax", "jax_fit.py", environment=JAX_ENVIRONMENT, checks=(checks.explained, checks.no_alarm)),
+    Workload(
+        "jax-defaults", "jax_fit.py", checks=(checks.explained, checks.no_alarm), compared=False, alone=True
+    ),
     Workload("thrust", THRUST, checks=EXPLAINED),
     Workload("thrust-g", THRUST_DEBUG, checks=EXPLAINED),
     Workload("fft-sweep", FFT_SWEEP, "380 390", checks=(checks.explained, checks.printed_plans)),

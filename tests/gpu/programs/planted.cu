@@ -14,7 +14,8 @@ constexpr int kLocalFloats = 1024;
 __device__ char table[64 * kMiB];
 
 __global__ void touch(char* bytes, size_t count) {
-  for (size_t at = threadIdx.x * size_t{4096}; at < count; at += size_t{4096} * blockDim.x) bytes[at] += table[0];
+  for (size_t at = threadIdx.x * size_t{4096}; at < count; at += size_t{4096} * blockDim.x)
+    bytes[at] += table[0];
 }
 
 __global__ void spill(float* out, int index) {
@@ -82,7 +83,8 @@ int main() {
   CHECK(cudaFuncGetAttributes(&kernel, spill));
   CHECK(cudaDeviceGetLimit(&default_stack, cudaLimitStackSize));
   spill<<<1, 1>>>(static_cast<float*>(buffer), 3);
-  planted("local_memory", (kernel.localSizeBytes - default_stack) * card.multiProcessorCount * card.maxThreadsPerMultiProcessor);
+  planted("local_memory", (kernel.localSizeBytes - default_stack) * card.multiProcessorCount *
+                              card.maxThreadsPerMultiProcessor);
 
   const int64_t before_streams = footprint();
   cudaStream_t stream = nullptr;

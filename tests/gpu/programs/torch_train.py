@@ -16,6 +16,11 @@ def eager(training, steps):
     return losses
 
 
+def autotuned(training, steps):
+    torch.backends.cudnn.benchmark = True
+    return eager(training, steps)
+
+
 def profiled(training, steps):
     with torch.profiler.profile(profile_memory=True) as profile:
         losses = eager(training, steps)
@@ -57,7 +62,9 @@ def nccl(training, steps):
 
 
 def main():
-    modes = {mode.__name__: mode for mode in (eager, profiled, overflowing, compiled, graphs, nccl)}
+    modes = {
+        mode.__name__: mode for mode in (eager, autotuned, profiled, overflowing, compiled, graphs, nccl)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=MODELS, default="tiny")
     parser.add_argument("--mode", choices=modes, default="eager")

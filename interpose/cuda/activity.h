@@ -1,0 +1,61 @@
+// What the program's kernels may be doing, as far as launches and waits show. A launch only reads these
+// unless something has changed, so threads do not contend for them.
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+#include "interpose/cuda/driver.h"
+
+namespace vramtrace::interpose::cuda {
+
+constexpr uintptr_t kNoStream = UINTPTR_MAX;
+constexpr uintptr_t kEveryStream = UINTPTR_MAX - 1;
+
+inline constinit std::atomic<uintptr_t> busy_stream{kNoStream};
+inline constinit std::atomic<bool> launched_since_allocation{false};
+
+// Until the first capture, no call needs to ask whether it is in one.
+inline constinit std::atomic<bool> has_captured{false};
+
+inline void note_launch(CUstream stream) {
+  const uintptr_t busy = busy_stream.load(std::memory_order_relaxed);
+  const auto launched_on = reinterpret_cast<uintptr_t>(stream);
+  if (busy != launched_on && busy != kEveryStream)
+    busy_stream.store(busy == kNoStream ? launched_on : kEveryStream, std::memory_order_relaxed);
+  if (!launched_since_allocation.load(std::memory_order_relaxed))
+    launched_since_allocation.store(true, std::memory_order_relaxed);
+}
+
+// The legacy stream has two names: 0 and 1.
+inline bool wait_covers(uintptr_t waited_for, uintptr_t stream) {
+  return waited_for == kEveryStream || waited_for == stream || (waited_for <= 1 && stream <= 1);
+}
+
+// True if kernels may have been running until this wait.
+inline bool note_wait(uintptr_t stream) {
+  const uintptr_t busy = busy_stream.load(std::memory_order_relaxed);
+  if (busy != kNoStream && wait_covers(stream, busy)) busy_stream.store(kNoStream, std::memory_order_relaxed);
+  return busy != kNoStream;
+}
+
+// True if a kernel was launched since the previous allocation.
+inline bool note_allocation() {
+  const bool launched = launched_since_allocation.load(std::memory_order_relaxed);
+  if (launched) launched_since_allocation.store(false, std::memory_order_relaxed);
+  return launched;
+}
+
+[[gnu::noinline]] inline bool ask_if_capturing(const Hook& hook, CUstream stream) {
+  // The legacy stream cannot be captured, and asking about it during a capture is an error.
+  if (stream == nullptr && std::string_view(hook.name).ends_with("_ptsz")) stream = CU_STREAM_PER_THREAD;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return stream != nullptr && stream != CU_STREAM_LEGACY && ask::cuStreamIsCapturing(stream, &status) &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+inline bool is_capturing(const Hook& hook, CUstream stream) {
+  return has_captured.load(std::memory_order_relaxed) && ask_if_capturing(hook, stream);
+}
+
+}  // namespace vramtrace::interpose::cuda
