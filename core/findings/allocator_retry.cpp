@@ -55,7 +55,9 @@ void find_flushes(const Subject& subject, Findings& found) {
   for (const auto& [stack, totals] : subject.replay.patterns.slow_frees.by_stack()) {
     if (totals.flushes < threshold::kRepeats || is_inside_an_operator(subject.sites.of(stack))) continue;
     const double lost = subject.seconds(in_segments) * share(totals.flushed_bytes, all_flushed);
-    Finding finding = subject.finding("allocator-retry", subject.severity_of_time(lost), stack);
+    Finding finding = subject.finding(
+        "allocator-retry",
+        subject.severity_of_time(lost, subject.seconds(totals.flushing_until - totals.flushing_from)), stack);
     finding.title =
         fmt::format("PyTorch's cache is emptied {}, and filled again", count_of(totals.flushes, "time"));
     finding.evidence.push_back(

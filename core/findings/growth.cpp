@@ -68,11 +68,15 @@ void find_growth(const Subject& subject, Findings& found) {
   const std::span<const Stretch> stretches = std::span(all).subspan(all.size() / 4);
   const double seconds = subject.seconds(stretches.back().began - stretches.front().began);
   const double afterwards = subject.seconds(subject.replay.end() - stretches.back().began);
-  // Filling a list of buffers is not iterating, and neither is loading a model that then runs for longer.
+  // Filling a list of buffers is not iterating.
   const bool iterates =
       std::ranges::count(stretches, true, &Stretch::has_other_work) * 2 > std::ssize(stretches) ||
       seconds >= threshold::kGrowthSecondsAlone;
-  if (!iterates || afterwards > std::max(seconds, threshold::kExitSeconds)) return;
+  if (!iterates) return;
+  // Nor is loading a model that then runs for longer. Running PyTorch makes tensors, so there it shows
+  // anyway.
+  if (subject.replay.ledger.counts().tensors == 0 && afterwards > std::max(seconds, threshold::kExitSeconds))
+    return;
 
   for (trace::DeviceId device = 0; device < subject.books().size(); ++device) {
     const std::vector<ledger::Holder>& holders = subject.books()[device].holders();

@@ -49,7 +49,8 @@ void add_holders(const Subject& subject, const Failure& failure, const std::vect
   for (size_t index = 0; index < std::min(lines.size(), kHoldersShown); ++index) {
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
-  if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours; !others.empty()) {
+  if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours;
+      !others.empty() && !(failure.refused && subject.size_limit())) {
     finding.evidence.push_back(
         fmt::format("{} was held by {}.", format_bytes(held_by(others)), describe(others)));
   }
@@ -80,6 +81,11 @@ std::string advice_for(const Subject& subject, const Failure& failure, const std
   if (missing > 0 && !failure.is_tensor && row(rows, Row::Cache) >= missing) {
     return "Call torch.cuda.empty_cache() first: PyTorch's unused cache would have been enough.";
   }
+  if (failure.plan)
+    return fmt::format("Plan a cheaper shape or a smaller batch, or leave {} more free.",
+                       format_bytes(std::max<int64_t>(missing, 0)));
+  if (failure.is_tensor && row(rows, Row::Cache) >= request)
+    return "Mend the fragmentation first: the cache held enough, in pieces.";
   if (is_in_temporary_buffer(subject, failure.call.stack)) {
     return fmt::format(
         "The algorithm needs this beside its data. Leave {} more free, or work on the data in pieces.",

@@ -51,9 +51,12 @@ double Subject::working_seconds() const {
   return std::max(clock.time(replay.end()) - began - seconds(replay.patterns.starting), 0.0);
 }
 
-Severity Subject::severity_of_time(double lost_seconds) const {
+Severity Subject::severity_of_time(double lost_seconds, std::optional<double> loop_seconds) const {
+  const double working = working_seconds();
+  const double against =
+      std::max(loop_seconds.value_or(working), working * threshold::kShortestLoopShareOfRun);
   const bool is_costly =
-      lost_seconds >= std::max(threshold::kNotableSeconds, working_seconds() * threshold::kWarningShareOfRun);
+      lost_seconds >= std::max(threshold::kNotableSeconds, against * threshold::kWarningShareOfRun);
   return is_costly ? Severity::Warning : Severity::Note;
 }
 

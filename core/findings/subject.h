@@ -59,7 +59,9 @@ struct Subject {
   double run_seconds() const;
   double working_seconds()
       const;  // From the first GPU call to the last, less starting the driver and contexts.
-  Severity severity_of_time(double lost_seconds) const;
+  // `loop_seconds` is how long the habit went on, where that is known: a script may spend most of its run
+  // importing.
+  Severity severity_of_time(double lost_seconds, std::optional<double> loop_seconds = {}) const;
   uint32_t place(trace::StackId stack) const { return replay.traits.place(stack); }
   int64_t peak_footprint() const;
   int64_t capacity(trace::DeviceId device) const;  // As the program saw it.

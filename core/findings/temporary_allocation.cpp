@@ -13,6 +13,7 @@ struct Temporaries {
   uint64_t count = 0;
   trace::Ticks allocating = 0;
   trace::Ticks freeing = 0;
+  trace::Ticks waiting = 0;
   bool hidden = false;
 };
 
@@ -35,7 +36,7 @@ std::string advice_for(const std::string& owner, Use use, bool hidden) {
 
 void report(const Subject& subject, const ledger::Book& book, const Temporaries& made, Findings& found) {
   const Holder& holder = *made.largest;
-  const double seconds = subject.seconds(made.allocating + made.freeing);
+  const double seconds = subject.seconds(made.allocating + made.freeing - made.waiting);
   const bool is_large = made.hidden && holder.largest >= threshold::kNotableBytes;
   Severity severity = made.count >= threshold::kRepeats ? subject.severity_of_time(seconds) : Severity::Note;
   if (!is_large && severity == Severity::Note) return;
@@ -50,9 +51,10 @@ void report(const Subject& subject, const ledger::Book& book, const Temporaries&
                                             format_bytes(holder.largest))
                               : fmt::format("up to {} is allocated and freed {}",
                                             format_bytes(holder.largest), count_of(made.count, "time"));
-  finding.evidence.push_back(fmt::format("It was made {}. Allocating it took {} in all, and freeing it {}.",
-                                         count_of(made.count, "time"), subject.duration(made.allocating),
-                                         subject.duration(made.freeing)));
+  finding.evidence.push_back(fmt::format(
+      "It was made {}. Allocating it took {} in all, and freeing it {}{}.", count_of(made.count, "time"),
+      subject.duration(made.allocating), subject.duration(made.freeing),
+      made.waiting * 2 > made.freeing ? ", mostly waiting for kernels" : ""));
   if (is_large)
     finding.evidence.push_back(
         fmt::format("It is {} of the most that the program had in use, and must be free at each call.",
@@ -96,7 +98,8 @@ void find_temporary_allocations(const Subject& subject, Findings& found) {
       }
       made.count = std::max(made.count, holder.frees);
       made.allocating += holder.allocating;
-      made.freeing += holder.freeing - holder.waiting;
+      made.freeing += holder.freeing;
+      made.waiting += holder.waiting;
     }
     for (const auto& [place, made] : by_place) report(subject, book, made, found);
   }

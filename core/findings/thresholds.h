@@ -14,6 +14,7 @@ constexpr uint64_t kRepeats = 5;  // From here on, something is a habit.
 // A cost is a warning from this share of the card, or of the run's time.
 constexpr double kWarningShareOfCard = 0.25;
 constexpr double kWarningShareOfRun = 0.1;
+constexpr double kShortestLoopShareOfRun = 0.1;
 
 constexpr double kSpikeRatio = 2;           // The peak against the usual level.
 constexpr double kSpikeShareOfTime = 0.25;  // The most that a spike, or a site that makes it, may last.

@@ -19,7 +19,7 @@ namespace vramtrace::interpose {
 class StackTrie {
  public:
   struct Read {
-    const uintptr_t* slot;  // Null at the end of a path, where `value` is the answer.
+    const uintptr_t* slot;  // &kEnd at the end of a path, where `value` is the answer.
     uintptr_t value;
   };
 
@@ -31,8 +31,8 @@ class StackTrie {
       // A training step evicts these between two visits, so their misses had better overlap.
       for (size_t line = 1; line < kLinesAhead; ++line) __builtin_prefetch(first + line * kReadsInALine);
       const Read* read = first;
-      while (read->slot != nullptr && *read->slot == read->value) ++read;
-      if (read->slot == nullptr) return read->value;
+      while (*read->slot == read->value) ++read;
+      if (read->slot == &kEnd) return read->value;
       matched_ += read - first + 1;
       fork_ = {read - reads_.data() + 1, *read->slot};
     }
@@ -44,7 +44,7 @@ class StackTrie {
     if (matched_ > reads.size()) return;
     const size_t first = reads_.size();
     reads_.insert(reads_.end(), reads.begin() + static_cast<ptrdiff_t>(matched_), reads.end());
-    reads_.push_back({nullptr, answer});
+    reads_.push_back({&kEnd, answer});
     branches_.emplace(fork_, first);
   }
 
@@ -53,6 +53,8 @@ class StackTrie {
   }
 
  private:
+  static constexpr uintptr_t kEnd = uintptr_t{1}
+                                    << 63;  // No answer equals it, so a walk stops there untested.
   static constexpr size_t kReadsInALine = 64 / sizeof(Read);
   static constexpr size_t kLinesAhead = 8;
 

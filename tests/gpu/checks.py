@@ -59,7 +59,7 @@ def is_own_frame(frame, program):
     if not isinstance(program, Binary):
         return file.endswith(".py") and (PROGRAMS / file).exists() and frame["line"] > 0
     if "-g" in program.flags:
-        return file == program.source.name and frame["line"] > 0
+        return file in (program.source.name, "driver.h") and frame["line"] > 0
     return Path(frame["module"]).name == program.name and not re.search(
         "thrust::|cub::|^cuda", frame["function"]
     )

@@ -21,6 +21,8 @@ class SlowFrees {
     uint64_t flushes = 0;
     int64_t flushed_bytes = 0;
     uint64_t last_flush = 0;
+    trace::Ticks flushing_from = 0;
+    trace::Ticks flushing_until = 0;
   };
 
   explicit SlowFrees(trace::Ticks millisecond) : millisecond_(millisecond) {}
@@ -37,6 +39,8 @@ class SlowFrees {
     if (use == Use::Segment) {
       Totals& totals = by_stack_[call.stack];
       if (std::exchange(totals.last_flush, allocations_) != allocations_) ++totals.flushes;
+      if (totals.flushed_bytes == 0) totals.flushing_from = call.start;
+      totals.flushing_until = std::max(call.end(), totals.flushing_from);
       totals.flushed_bytes += bytes;
     } else if (waited) {
       Totals& totals = by_stack_[call.stack];
