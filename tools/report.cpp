@@ -1,6 +1,7 @@
 #include "core/error.h"
 #include "core/summary/analyse.h"
 #include "reporters/json.h"
+#include "reporters/markdown.h"
 #include "reporters/text.h"
 #include "tools/console.h"
 #include "tools/verbs.h"
@@ -35,6 +36,7 @@ int report(const ReportOptions& options) {
     if (options.format == "json") return reporters::write_json(out, summary);
     reporters::TextStyle style;
     if (options.all) style.most_rows = UINT32_MAX;
+    if (options.format == "markdown") return reporters::write_markdown(out, summary, style.most_rows);
     reporters::write_text(out, summary, style);
   });
   return 0;
