@@ -9,11 +9,18 @@
 
 namespace vramtrace::ledger {
 
+struct Span {
+  Ticks began = 0;
+  Ticks ended = 0;
+};
+
 struct PhaseTotals {
   Ticks first_began = 0;
   uint64_t count = 0;
   Ticks time = 0;
-  Heights peak;  // On any one device.
+  Heights peak;             // On any one device.
+  std::vector<Span> spans;  // While any range of the name was open.
+  bool joined = false;      // There were too many, so some spans now cover short gaps too.
 };
 
 class Phases {

@@ -49,6 +49,8 @@ class Builder {
     for (const std::string& hint : subject.sites.hints()) add_once(summary_.hints, hint);
   }
 
+  const Summary& so_far() const { return summary_; }
+
   Summary finish() && {
     summary_.sites = std::move(sites_).sorted();
     std::ranges::stable_sort(summary_.findings, findings::comes_before);
@@ -191,7 +193,8 @@ void check_selection(const Summary& summary, const Selection& selection) {
 
 }  // namespace
 
-Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection) {
+Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection,
+                const ProcessObserver& observer) {
   if (run.files.empty())
     throw UserError(fmt::format("run {} made no GPU call, so it has no trace", run.name));
   Builder builder(selection);
@@ -201,6 +204,7 @@ Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& s
                             selection.when == When::Time ? std::optional(selection.time) : std::nullopt);
     process.replay();
     builder.add(process, run.files.size() > 1);
+    if (observer) observer(process.subject(), builder.so_far());
   }
   Summary summary = std::move(builder).finish();
   summary.run = run.name;

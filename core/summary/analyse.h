@@ -17,7 +17,11 @@ struct Selection {
   std::optional<uint32_t> device;  // The program's own number for it. It narrows only the view.
 };
 
+// Called once for each process, in order, just after it has become the last of `so_far.processes`.
+using ProcessObserver = std::function<void(const findings::Subject& subject, const Summary& so_far)>;
+
 // Replays every process of a run. Throws UserError if the selection matches nothing.
-Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection);
+Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& selection,
+                const ProcessObserver& observer = {});
 
 }  // namespace vramtrace::summary
