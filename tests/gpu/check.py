@@ -29,6 +29,7 @@ def parse_options():
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="such as 'torch-*'")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="each takes up to 5 GiB of the GPU")
     parser.add_argument("--keep", type=vramtrace.absolute, help="a new folder for traces, reports and logs")
+    parser.add_argument("--replay", type=vramtrace.absolute, help="check what --keep kept; needs no GPU")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for one process")
     parser.add_argument("--build-only", action="store_true", help="fill --work and stop; needs no GPU")
     options = parser.parse_args()
@@ -76,11 +77,11 @@ def main():
     workloads = [w for w in WORKLOADS if any(fnmatch.fnmatch(w.name, pattern) for pattern in options.only)]
     binaries = {cupti.COLLECTOR, NEIGHBOUR} | {w.program for w in workloads if isinstance(w.program, Binary)}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(lambda binary: binary.build(options.work), binaries))
+        list(pool.map(lambda binary: binary.build(options.work), [] if options.replay else binaries))
         if options.build_only:
             return 0
         command = None if options.no_vramtrace else vramtrace.Vramtrace(options.prefix)
-        folder = options.keep or Path(scratch)
+        folder = options.replay or options.keep or Path(scratch)
         print(ROW.format("workload", "seconds", "allocations", "MiB", "checks", "result"))
 
         by_name = {}
@@ -93,7 +94,8 @@ def main():
                 judge(run) for run in reversed(runs)
             )  # The quick ones are last, and can be shown first.
 
-        with subprocess.Popen([options.work / NEIGHBOUR.name], stdin=subprocess.PIPE):
+        neighbour = "true" if options.replay else options.work / NEIGHBOUR.name
+        with subprocess.Popen([neighbour], stdin=subprocess.PIPE):
             passed = check_all([workload for workload in workloads if not workload.alone], pool)
         with ThreadPoolExecutor(1) as one_at_a_time:
             passed += check_all([workload for workload in workloads if workload.alone], one_at_a_time)

@@ -33,8 +33,14 @@ def execute(command, environment, stem, timeout):
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    outputs = (path.read_text(errors="replace") for path in (stdout, stderr))
-    return Process(process.returncode, *outputs, time.monotonic() - start)
+    stem.with_suffix(".end").write_text(f"{process.returncode} {time.monotonic() - start:.2f}\n")
+    return recall(command, environment, stem, timeout)
+
+
+def recall(_command, _environment, stem, _timeout):
+    status, seconds = stem.with_suffix(".end").read_text().split()
+    outputs = (stem.with_suffix(suffix).read_text(errors="replace") for suffix in (".out", ".err"))
+    return Process(int(status), *outputs, float(seconds))
 
 
 class Run:
@@ -48,7 +54,8 @@ class Run:
         self.folder = folder
         self.vramtrace = vramtrace
         self.trace = folder / "trace"
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        obtain = recall if options.replay else execute
 
         if isinstance(workload.program, Binary):
             command = [options.work / workload.program.name]
@@ -59,9 +66,9 @@ class Run:
         plain = {"OMP_NUM_THREADS": "1"} | workload.environment
         witness = cupti.environment(options.work / cupti.COLLECTOR.name, folder / "cupti.log")
         watched = plain | witness if workload.with_cupti else plain
-        self._traced = pool.submit(execute, launcher + command, watched, folder / "traced", options.timeout)
+        self._traced = pool.submit(obtain, launcher + command, watched, folder / "traced", options.timeout)
         if workload.compared:
-            self._untraced = pool.submit(execute, command, plain, folder / "untraced", options.timeout)
+            self._untraced = pool.submit(obtain, command, plain, folder / "untraced", options.timeout)
 
     @property
     def traced(self):

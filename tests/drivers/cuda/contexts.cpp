@@ -30,6 +30,7 @@ CUcontext handle_of(Context* context) { return reinterpret_cast<CUcontext>(conte
 
 void activate(Context& context) {
   context.own.resize(kContextBytes);
+  if (!context.active) take_host_memory(number_setting("SIM_CONTEXT_HOST", 0));
   context.active = true;
 }
 

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include <thread>
+
 #include "tests/drivers/cuda/driver.h"
 #include "tests/drivers/cuda/extras.h"
 
@@ -111,6 +113,13 @@ void Holding::shrink_to(uint64_t bytes) noexcept {
   if (bytes >= bytes_) return;
   const uint64_t kept = round_up(bytes, step_);
   global<Devices>().footprints[device_] -= bytes_.exchange(kept) - kept;
+}
+
+void page_if_tight(CUdevice device) {
+  static const uint64_t tight_below = number_setting("SIM_PAGING_BELOW", 0);
+  if (global<Devices>().free_bytes(device) >= tight_below) return;
+  take_host_memory(32 * kMiB);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }
 
 void Holding::resize(uint64_t bytes) {

@@ -1,6 +1,8 @@
 // The state that the simulated libcuda's files share. Unless noted, it is guarded by driver_mutex().
 #pragma once
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <chrono>
 #include <map>
@@ -39,6 +41,19 @@ class Holding {
 };
 
 CUdevice checked_device(CUdevice device);
+
+// Faults a managed allocation over to the device, if the address lies in one.
+void touch_from_kernel(uint64_t address, CUdevice device);
+
+// Plays a driver that pages to the host when little is left.
+void page_if_tight(CUdevice device);
+
+// Host memory that the driver keeps for good.
+inline void take_host_memory(uint64_t bytes) {
+  if (bytes != 0)
+    std::ignore =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+}
 
 struct SharedPage;
 

@@ -1,4 +1,4 @@
-// Memory that the CPU can touch: pinned, registered and managed. Only a prefetch puts any on a device.
+// Memory that the CPU can touch: pinned, registered and managed. Prefetches and kernels move managed pages.
 #include <sys/mman.h>
 
 #include <optional>
@@ -35,7 +35,16 @@ struct PagesOnDevice : Holding {
 
 struct Managed : Mapped<Allocation> {
   using Mapped::Mapped;
+
+  // Moves the whole allocation. Dropping its pages is the only way to make mincore say that they left the
+  // host.
+  void move_to(CUdevice device) {
+    moved.emplace(device, bytes);
+    madvise(pages, bytes, MADV_DONTNEED);
+  }
+
   std::optional<PagesOnDevice> moved;
+  bool read_remotely = false;
 };
 
 using Pinned = Mapped<Range>;
@@ -72,18 +81,23 @@ CUdevice destination(CUmemLocation place) {
   return place.type == CU_MEM_LOCATION_TYPE_DEVICE ? place.id : CU_DEVICE_CPU;
 }
 
-// Moves the whole allocation. Dropping its pages is the only way to make mincore say that they left the host.
 void prefetch(CUdeviceptr address, size_t bytes, auto place, auto... /*options*/) {
   auto& range = range_holding<Managed>(address, bytes);
   if (destination(place) == CU_DEVICE_CPU) {
     range.moved.reset();
   } else {
-    range.moved.emplace(checked_device(destination(place)), range.bytes);
-    madvise(range.pages, range.bytes, MADV_DONTNEED);
+    range.move_to(checked_device(destination(place)));
   }
 }
 
-// Advice and batches of prefetches are checked, but move no page.
+void advise(CUdeviceptr address, size_t bytes, CUmem_advise advice, auto /*place*/) {
+  auto& range = range_holding<Managed>(address, bytes);
+  if (advice == CU_MEM_ADVISE_SET_ACCESSED_BY || advice == CU_MEM_ADVISE_SET_READ_MOSTLY)
+    range.read_remotely = true;
+  if (advice == CU_MEM_ADVISE_UNSET_ACCESSED_BY) range.read_remotely = false;
+}
+
+// Batches of prefetches are checked, but move no page.
 void accept_hint(CUdeviceptr address, size_t bytes, auto... /*where*/) {
   range_holding<Managed>(address, bytes);
 }
@@ -94,6 +108,15 @@ void accept_hints(const CUdeviceptr* addresses, const size_t* sizes, size_t coun
 }
 
 }  // namespace
+
+void touch_from_kernel(uint64_t address, CUdevice device) {
+  const auto after = global<Objects>().upper_bound(address);
+  auto* range =
+      after == global<Objects>().begin() ? nullptr : dynamic_cast<Managed*>(std::prev(after)->second.get());
+  if (range != nullptr && address - range->start < range->bytes && !range->read_remotely)
+    range->move_to(device);
+}
+
 }  // namespace sim
 
 size_t simManagedPages(int device) {
@@ -110,8 +133,8 @@ SIM_CUDA(Locked, cuMemHostRegister, 4000, 3, register_host)
 SIM_CUDA(Locked, cuMemHostRegister_v2, 6050, 3, register_host)
 SIM_CUDA(Locked, cuMemHostUnregister, 4000, 1, unregister_host)
 SIM_CUDA(Locked, cuMemAllocManaged, 6000, 3, allocate_managed)
-SIM_CUDA(Locked, cuMemAdvise, 8000, 4, accept_hint)
-SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, accept_hint)
+SIM_CUDA(Locked, cuMemAdvise, 8000, 4, advise)
+SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, advise)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, prefetch)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync_v2, 12020, 5, prefetch)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchBatchAsync, 13000, 8, accept_hints)

@@ -88,20 +88,31 @@ void get_parameter(CUfunction handle, size_t index, size_t* offset, size_t* size
   if (size != nullptr) *size = sizes[index];
 }
 
-void launch_on(CUstream stream, CUfunction handle) {
+void touch_arguments(const Kernel& kernel, void** parameters, CUdevice device) {
+  for (size_t index = 0; parameters != nullptr && index < kernel.parameter_sizes.size(); ++index) {
+    for (size_t word = 0; word < kernel.parameter_sizes[index] / sizeof(uint64_t); ++word) {
+      touch_from_kernel(static_cast<const uint64_t*>(parameters[index])[word], device);
+    }
+  }
+}
+
+void launch_on(CUstream stream, CUfunction handle, void** parameters) {
   if (Graph* graph = capturing_graph(stream)) {
     graph->kernels.push_back(&kernel_named(handle));
   } else {
     run_kernel(context_of(stream), kernel_named(handle));
+    touch_arguments(kernel_named(handle), parameters, context_of(stream).device);
   }
 }
 
 void launch(CUfunction handle, auto... options) {
-  launch_on(std::get<CUstream>(std::tuple(options...)), handle);
+  const std::tuple all(options...);
+  launch_on(std::get<CUstream>(all), handle, std::get<sizeof...(options) - 2>(all));
 }
 
-void launch_configured(const CUlaunchConfig* configuration, CUfunction handle, auto... /*arguments*/) {
-  launch_on(checked(configuration).hStream, handle);
+void launch_configured(const CUlaunchConfig* configuration, CUfunction handle, void** parameters,
+                       void** /*extra*/) {
+  launch_on(checked(configuration).hStream, handle, parameters);
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ void allocate(Address* address, uint64_t bytes) {
   forbid_during_capture();
   using Space = std::conditional_t<sizeof(Address) == sizeof(CUdeviceptr), WideAddresses, NarrowAddresses>;
   *address = static_cast<Address>(create_range<DeviceAllocation>(&context, context, global<Space>(), bytes));
+  page_if_tight(context.device);
 }
 
 template <class Size>
