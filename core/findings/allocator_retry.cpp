@@ -9,7 +9,8 @@ using ledger::Recovery;
 
 void find_retries(const Subject& subject, Findings& found) {
   for (const ledger::Failure& failure : subject.replay.failures.all()) {
-    if (failure.recovery == Recovery::None) continue;
+    if (failure.recovery == Recovery::None || failure.call.outcome == trace::Outcome::TooLarge) continue;
+    if (failure.recovery == Recovery::Smaller && is_capacity_probing(subject, failure)) continue;
     const double lost = subject.seconds(failure.until_recovered);
     const bool same_size = failure.recovery == Recovery::Retried;
     Finding finding = subject.finding(

@@ -103,6 +103,7 @@ std::string advice_for(const Subject& subject, const Failure& failure, const std
 void find_out_of_memory(const Subject& subject, Findings& found) {
   for (const Failure& failure : subject.replay.failures.all()) {
     if (failure.recovery != ledger::Recovery::None || is_startup(failure)) continue;
+    if (failure.call.outcome == trace::Outcome::TooLarge || is_capacity_probing(subject, failure)) continue;
     const bool survived = failure.program_went_on && subject.ending.is_clean();
     Finding finding =
         subject.finding("out-of-memory", survived ? Severity::Warning : Severity::Error, failure.call.stack);

@@ -19,6 +19,9 @@ constexpr double kShortestLoopShareOfRun = 0.1;
 constexpr double kSpikeRatio = 2;           // The peak against the usual level.
 constexpr double kSpikeShareOfTime = 0.25;  // The most that a spike, or a site that makes it, may last.
 
+constexpr double kSlowFailureSeconds = 0.1;    // A failing cuMemAlloc takes 3 ms on an H100.
+constexpr int64_t kOvershootBytes = 2 * kMiB;  // A small allocation may open a page beyond the limit.
+
 constexpr double kSlowCallRatio = 20;
 constexpr double kTypicalCallSeconds = 0.002;  // Stands in for "its like" where a function has few calls.
 constexpr double kSecondsPerDeviceGiB = 0.001;

@@ -133,7 +133,10 @@ std::optional<Allocation> Ledger::on(const trace::Release& call) {
   std::optional<Allocation> allocation;
   if (LiveMap* const live = live_in(call.space)) [[likely]] {
     const auto entry = live->find(call.address);
-    if (entry == live->end()) return std::nullopt;
+    if (entry == live->end()) {
+      not_resident_.erase(call.address);
+      return std::nullopt;
+    }
     allocation = entry->second;
     live->erase(call.address);
     give_back(*allocation, call.address);
@@ -180,17 +183,28 @@ void Ledger::on(const trace::Unmap& call) {
   }
 }
 
+// Memory that failed to become resident is not usage, until a later attempt succeeds.
+std::optional<Allocation> Ledger::make_resident(const trace::Operation& call) {
+  LiveMap& live = *live_in(Space::Address);
+  const auto entry = live.find(call.subject);
+  if (!call.failed()) {
+    if (not_resident_.erase(call.subject) == 0 || entry != live.end()) return std::nullopt;
+    return on(trace::Acquire{call, call.subject, Space::Address, Layer::Driver, Memory::Device, call.target});
+  }
+  if (!call.lacked_memory()) return std::nullopt;
+  if (entry != live.end()) {
+    const Allocation allocation = entry->second;
+    if (allocation.device != call.device || !is_requested(holder_of(allocation).use)) return std::nullopt;
+    live.erase(call.subject);
+    give_back(allocation, call.subject);
+  }
+  not_resident_[call.subject] = call;
+  return std::nullopt;
+}
+
 std::optional<Allocation> Ledger::on(const trace::Operation& call) {
   using trace::Action;
-  if (call.action == Action::MakeResident && call.lacked_memory()) {
-    // Memory that never became resident is not usage.
-    const auto entry = live_in(Space::Address)->find(call.subject);
-    if (entry == live_in(Space::Address)->end()) return std::nullopt;
-    const Allocation allocation = entry->second;
-    live_in(Space::Address)->erase(call.subject);
-    give_back(allocation, call.subject);
-    return allocation;
-  }
+  if (call.action == Action::MakeResident) return make_resident(call);
   if (call.failed()) return std::nullopt;
   if (call.action == Action::CreateContext) teardowns_.clear();
   if (call.action == Action::DestroyContext && call.subject != 0) destroy_context(call.subject);

@@ -73,6 +73,8 @@ class Ledger {
   std::vector<std::pair<uint64_t, Allocation>> live(trace::DeviceId device, Use use) const;
   int64_t capacity(trace::DeviceId device) const { return bounded(definitions_.devices[device].capacity); }
   const Counts& counts() const { return counts_; }
+  // By address, the calls that failed to make memory resident which has not been freed since.
+  const std::map<uint64_t, trace::Call>& not_resident() const { return not_resident_; }
 
  private:
   struct AddressHash {
@@ -114,6 +116,7 @@ class Ledger {
   void count_host_visible(Use use, int64_t bytes);
   std::optional<Allocation> release_physical(uint64_t handle);
   void drop_if_unused(const Physical& physical);
+  std::optional<Allocation> make_resident(const trace::Operation& call);
   void destroy_context(uint64_t context);
   void charge(const trace::Reading& reading, int64_t bytes);
 
@@ -131,6 +134,7 @@ class Ledger {
   tsl::robin_map<uint64_t, uint32_t, AddressHash> shared_pages_;
   tsl::robin_map<uint64_t, std::shared_ptr<Physical>, AddressHash> handles_;
   std::map<uint64_t, Mapping> mappings_;
+  std::map<uint64_t, trace::Call> not_resident_;
   std::vector<OpenBracket> brackets_;
   std::map<trace::DeviceId, Teardown> teardowns_;
 };

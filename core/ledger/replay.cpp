@@ -37,11 +37,10 @@ void Replay::on(const trace::Acquire& call) {
     if (!is_tensor) ++failed_requests;
     if (call.outcome == trace::Outcome::Refused) ++refused_requests;
     if (!call.lacked_memory()) return;
-    Failure& failure = failures.failed(thread_, call);
-    failure.memory = call.memory;
+    Failure& failure = failures.failed(thread_, call, call.memory);
     failure.is_tensor = is_tensor;
   } else if (failures.any_open()) [[unlikely]] {
-    failures.succeeded(thread_, call);
+    failures.succeeded(thread_, call, call.memory);
   }
 }
 
@@ -73,7 +72,8 @@ void Replay::on(const trace::Unmap& call) {
 }
 
 void Replay::on(const trace::Operation& call) {
-  ledger.on(call);
+  if (ledger.on(call)) failures.succeeded(thread_, call, trace::Memory::Device);
+  if (call.action == Action::MakeResident) timeline.demand_changed(call.device, now_);
   if (call.action == Action::DestroyContext) every_demand_changed();
   patterns.on(call, failures.evidence_so_far(thread_));
   if (call.action == Action::DestroyFft) fft_plans.destroyed(call);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/findings/subject.h"
+#include "core/ledger/residency.h"
 #include "core/trace/file_reader.h"
 #include "core/trace/folder.h"
 
@@ -19,7 +20,13 @@ class ReplayedProcess {
   template <class Observer>
   void replay(Observer&& observer) {
     Both<Observer> both{replay_, observer};
-    reader_.replay(both);
+    if (std::ranges::any_of(reader_.definitions().devices, ledger::has_residency)) {
+      ledger::AwaitResidency waiting(reader_.definitions(), both);
+      reader_.replay(waiting);
+      waiting.finish();
+    } else {
+      reader_.replay(both);
+    }
     replay_.finish();
   }
   void replay();
