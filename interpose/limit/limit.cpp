@@ -58,6 +58,27 @@ bool is_limited(const trace::Acquire& request) {
 // A pitched allocation learns its size only from the call, so a promise goes by what was known before.
 thread_local constinit int64_t promised_by_this_thread = 0;
 
+// A free is noted before the driver sees it, and once more if it then fails. This undoes the first.
+thread_local constinit std::optional<trace::Acquire> undo_of_last_free;
+
+void note_free(ledger::Ledger& ledger, const trace::Release& call) {
+  const std::optional<trace::Acquire> undo = std::exchange(undo_of_last_free, std::nullopt);
+  if (call.failed() && undo) ledger.on(*undo);
+  const std::optional<ledger::Allocation> freed = ledger.on(call);
+  // Physical memory may live on in a mapping, and would then be counted twice.
+  if (!freed || call.space == trace::Space::Physical) return;
+  const ledger::Holder& holder = ledger.holder_of(*freed);
+  if (holder.use != ledger::Use::Allocation && holder.use != ledger::Use::PoolAllocation) return;
+  const trace::Layer layer =
+      holder.use == ledger::Use::Allocation ? trace::Layer::Driver : trace::Layer::Pool;
+  undo_of_last_free = {{.device = freed->device, .bytes = static_cast<uint64_t>(freed->bytes)},
+                       call.address,
+                       call.space,
+                       layer,
+                       trace::Memory::Device,
+                       holder.context};
+}
+
 }  // namespace
 
 std::string configure() {
@@ -85,7 +106,10 @@ bool admit(const Api& api, const trace::Acquire& request) noexcept {
     int64_t needed = bounded(request.bytes);
     if (page != 0 && needed > page / 2) needed = (needed + page - 1) / page * page;
     const int64_t card = bounded(card_bytes != 0 ? card_bytes.load() : device.capacity);
-    const int64_t room = free ? bounded(*free) : card - accounts.held(request.device);
+    int64_t room = card - accounts.held(request.device);
+    // A driver that gives no footprint may not yet count memory that is about to become resident.
+    const bool measured = accounts.ledger.books()[request.device].levels().measured;
+    if (free) room = measured || card == 0 ? bounded(*free) : std::min(bounded(*free), room);
     fits = (!free && card == 0) || needed <= room + accounts.reclaimable(request.device);
     if (fits) accounts.promised[request.device] += promised_by_this_thread = needed;
   });
@@ -101,7 +125,11 @@ void note(const Record& record) noexcept {
     if constexpr (std::is_same_v<Record, trace::Acquire>)
       accounts.promised.at(record.device) -= std::exchange(promised_by_this_thread, 0);
     accounts.ledger.advance(0, this_thread.lane->thread());
-    if constexpr (requires { accounts.ledger.on(nameless); }) accounts.ledger.on(nameless);
+    if constexpr (std::is_same_v<Record, trace::Release>) {
+      note_free(accounts.ledger, nameless);
+    } else if constexpr (requires { accounts.ledger.on(nameless); }) {
+      accounts.ledger.on(nameless);
+    }
   });
 }
 

@@ -78,7 +78,7 @@ class HookCall {
       record.stack = when == Stack::IfSlowOrFailed ? stack() : early_stack;
     }
     returned();
-    if (!kFrees && limited) limit::note(record);
+    if (limited && (!kFrees || result != 0)) limit::note(record);
     lane.finish(record);
     return result;
   }
