@@ -58,7 +58,7 @@ Json ledger_json(const Ledger& ledger) {
 
 Json device_json(const DeviceUse& use) {
   return {{"ordinal", use.device.ordinal},
-          {"api", use.device.vendor == trace::Vendor::Cuda ? "cuda" : "level_zero"},
+          {"api", summary::api_of(use.device)},
           {"uuid", use.device.uuid},
           {"name", use.device.name},
           {"capacity_bytes", use.device.capacity},

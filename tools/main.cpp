@@ -66,7 +66,8 @@ void add_report(CLI::App& app, int& exit_code) {
   verb.add_option("--at", options.at, "The instant to show (default: peak)")
       ->type_name("peak|failure|end|TIME");
   verb.add_option("--rank", options.rank, "Only this rank")->type_name("N");
-  verb.add_option("--device", options.device, "Show this device's ledger")->type_name("N");
+  verb.add_option("--device", options.device, "Show this device's ledger: N, cuda:N or level_zero:N")
+      ->type_name("N");
   verb.add_flag("--all", options.all, "List every finding and holder");
 }
 

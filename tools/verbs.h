@@ -33,7 +33,7 @@ struct ReportOptions {
   std::filesystem::path output;
   std::string at = "peak";
   std::optional<std::string> rank;
-  std::optional<uint32_t> device;
+  std::optional<std::string> device;
   bool all = false;
 };
 int report(const ReportOptions& options);

@@ -18,6 +18,12 @@ void add_once(std::vector<std::string>& lines, const std::string& line) {
   if (std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
 }
 
+// Each API numbers its devices from 0, so a bare number may name one of each.
+bool is_named(const trace::Device& device, const std::string& name) {
+  return name == std::to_string(device.ordinal) ||
+         name == fmt::format("{}:{}", api_of(device), device.ordinal);
+}
+
 class Builder {
  public:
   explicit Builder(const Selection& selection) : selection_(selection) {}
@@ -68,7 +74,7 @@ class Builder {
     totals.live_device_bytes += use.live_device_bytes;
     totals.live_tensor_bytes += subject.books()[device].levels().tensors();
 
-    if (selection_.device && (device == 0 || use.device.ordinal != *selection_.device)) return;
+    if (selection_.device && (device == 0 || !is_named(use.device, *selection_.device))) return;
     When when = selection_.when;
     if (when == When::FailureElsePeak) {
       when =

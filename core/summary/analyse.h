@@ -14,7 +14,7 @@ struct Selection {
   When when = When::Peak;
   double time = 0;
   std::optional<std::string> rank;
-  std::optional<uint32_t> device;  // The program's own number for it. It narrows only the view.
+  std::optional<std::string> device;  // "1" or "level_zero:1". It narrows only the view.
 };
 
 // Called once for each process, in order, just after it has become the last of `so_far.processes`.

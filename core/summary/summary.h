@@ -44,6 +44,10 @@ struct Ledger {
   ledger::Rows rows{};
 };
 
+inline const char* api_of(const trace::Device& device) {
+  return device.vendor == trace::Vendor::Cuda ? "cuda" : "level_zero";
+}
+
 struct DeviceUse {
   std::string label;  // "GPU 0"
   trace::Device device;
