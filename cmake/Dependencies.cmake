@@ -25,3 +25,7 @@ foreach(header cuda.h cufft.h nvml.h nvtx3/nvToolsExt.h)
             PATHS ${PROJECT_SOURCE_DIR}/build/nvidia/include ${CUDA_HOME}/include)
   target_include_directories(vramtrace_cuda_headers SYSTEM INTERFACE ${${folder}})
 endforeach()
+
+add_library(vramtrace_level_zero_headers INTERFACE)
+find_path(INCLUDE_level_zero level_zero/ze_api.h REQUIRED)
+target_include_directories(vramtrace_level_zero_headers SYSTEM INTERFACE ${INCLUDE_level_zero})

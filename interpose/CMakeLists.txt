@@ -9,7 +9,8 @@ set_target_properties(vramtrace_preload PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(vramtrace_preload PRIVATE vramtrace_ledger vramtrace_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(vramtrace_preload PRIVATE vramtrace_ledger vramtrace_cuda_headers vramtrace_level_zero_headers
+                      Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(vramtrace_preload PRIVATE NVTX_NO_IMPL)
 # A preloaded library's thread-local data has a fixed place, which needs no call and no allocation to reach.
 # Generic tuning clears a record with `rep stos`, which takes longer than writing it.

@@ -7,10 +7,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(
   g++ cmake ninja-build python3-venv
   libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev libzstd-dev
-  libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev robin-map-dev catch2
+  libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev robin-map-dev catch2 libze-dev
 )
 test_packages=(git clang clang-format clang-tidy shellcheck)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
+# The last release that binds Level Zero's exported names, and the newest, which looks them up.
+test_sycl_runtimes=(2025.1 2025.3)
 
 # A header, then the NVIDIA packages that supply it.
 declare -A header_packages=(
@@ -72,6 +74,11 @@ fetch_headers() {
   rm -rf "$unpacked"
 }
 
+from_conda_forge() {
+  echo "setup: taking ${*:2} from conda-forge"
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$PWD/build/$1" "${@:2}"
+}
+
 # Optional: the tests skip a version that is missing.
 fetch_pythons() {
   command -v micromamba >/dev/null || return 0
@@ -80,9 +87,20 @@ fetch_pythons() {
     tools/find_python.sh "$version" >/dev/null && continue
     package=python=$version
     [[ $version != *t ]] || package=python-freethreading=${version%t}
-    echo "setup: taking $package from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-      --prefix "$PWD/build/pythons/$version" "$package" || echo "setup: Python $version will not be tested"
+    from_conda_forge "pythons/$version" "$package" || echo "setup: Python $version will not be tested"
+  done
+}
+
+# They need a newer Level Zero loader than Debian's, and Intel's Python packages bring none.
+fetch_sycl_runtimes() {
+  local version
+  for version in "${test_sycl_runtimes[@]}"; do
+    [[ ! -f build/sycl/$version/lib/libsycl.so ]] || continue
+    if command -v micromamba >/dev/null; then
+      from_conda_forge "sycl/$version" "intel-sycl-rt=$version" "level-zero>=1.21"
+    else
+      echo "setup: without micromamba, SYCL $version will not be tested"
+    fi
   done
 }
 
@@ -92,6 +110,7 @@ case "$*" in
     install_system_packages "${build_packages[@]}" "${test_packages[@]}"
     pip_install --requirement tests/requirements.txt
     fetch_pythons
+    fetch_sycl_runtimes
     ;;
   *) fail "usage: tools/setup.sh [--tests]" ;;
 esac

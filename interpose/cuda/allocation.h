@@ -4,18 +4,9 @@
 #include "interpose/cuda/activity.h"
 #include "interpose/cuda/footprint.h"
 #include "interpose/cuda/measured_call.h"
-#include "interpose/recorder/hook_call.h"
+#include "interpose/recorder/records.h"
 
 namespace vramtrace::interpose::cuda {
-
-inline trace::Acquire request(trace::Space space, trace::Memory memory, uint64_t bytes, uint64_t flags = 0) {
-  trace::Acquire record;
-  record.space = space;
-  record.memory = memory;
-  record.bytes = bytes;
-  record.flags = flags;
-  return record;
-}
 
 // `succeeded` reads the call's outputs into the record.
 template <class Succeeded>
@@ -50,9 +41,7 @@ int give_back(HookCall& call, Record& record) {
 
 template <trace::Space Where>
 constexpr auto release = [](HookCall& call, auto address, auto... /*rest*/) {
-  trace::Release record;
-  record.space = Where;
-  record.address = number(address);
+  trace::Release record = release_of(Where, number(address));
   // Freeing an address or an array waits for every kernel.
   record.after_launch = (Where == trace::Space::Address || Where == trace::Space::Object) &&
                         record.address != 0 && note_wait(kEveryStream);

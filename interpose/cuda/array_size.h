@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "interpose/cuda/driver.h"
+#include "interpose/recorder/records.h"
 
 namespace vramtrace::interpose::cuda {
 
@@ -15,11 +16,6 @@ struct ArrayShape {
   uint64_t element_bits = 0;
   unsigned flags = 0;
 };
-
-inline uint64_t saturating_product(uint64_t a, uint64_t b) {
-  uint64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
-}
 
 // 0 for a format that is not listed, whose memory then shows as unexplained.
 inline uint64_t element_bits(CUarray_format format, uint64_t channels) {

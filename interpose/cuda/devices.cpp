@@ -1,12 +1,10 @@
 #include "interpose/cuda/devices.h"
 
-#include <fmt/format.h>
-
 #include <map>
 #include <mutex>
 
 #include "interpose/base/contain.h"
-#include "interpose/recorder/recorder.h"
+#include "interpose/recorder/records.h"
 
 namespace vramtrace::interpose::cuda {
 namespace {
@@ -20,11 +18,7 @@ struct Contexts {
 
 std::string uuid_of(CUdevice ordinal) {
   CUuuid uuid{};
-  if (!ask::cuDeviceGetUuid_v2(&uuid, ordinal)) return {};
-  const auto* bytes = reinterpret_cast<const uint8_t*>(uuid.bytes);
-  const auto part = [bytes](int from, int to) { return fmt::join(bytes + from, bytes + to, ""); };
-  return fmt::format("{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 6), part(6, 8), part(8, 10),
-                     part(10, 16));
+  return ask::cuDeviceGetUuid_v2(&uuid, ordinal) ? format_uuid(uuid.bytes) : "";
 }
 
 void describe(Device& device, CUdevice ordinal) {

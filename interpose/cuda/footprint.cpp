@@ -21,7 +21,6 @@ constexpr double kLongestWorkSeconds = 100e-6;
 constexpr Ticks kPeriodsPerReading = 5000;
 constexpr double kLongestWaitForQuietSeconds = 0.02;
 constexpr double kLongestPauseForReaderSeconds = 0.0005;
-constexpr uint32_t kFailuresAlwaysExamined = 64;
 // A first reading above this includes other processes, and cannot be charged to a context.
 constexpr uint64_t kLargestPlausibleContext = uint64_t{1280} << 20;
 

@@ -29,19 +29,13 @@ int reserve_addresses(HookCall& call, CUdeviceptr* address, size_t bytes, size_t
 
 int map(HookCall& call, CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
         unsigned long long /*flags*/) {
-  trace::Map record;
-  record.address = address;
-  record.bytes = bytes;
-  record.offset = offset;
-  record.handle = handle;
+  trace::Map record = mapping(address, bytes, handle, offset);
   record.device = id_of(current_device());
   return call.record(record, Stack::Always, [] {});
 }
 
 int unmap(HookCall& call, CUdeviceptr address, size_t bytes) {
-  trace::Unmap record;
-  record.address = address;
-  record.bytes = bytes;
+  trace::Unmap record = unmapping(address, bytes);
   return give_back(call, record);
 }
 

@@ -31,6 +31,10 @@ add_simulated_library(sim_cuda_old cuda 1 drivers/old
 
 add_simulated_library(sim_nvml nvidia-ml 1 drivers "{ global: nvml*; local: *; }" nvml/nvml.cpp)
 
+add_simulated_library(sim_level_zero ze_simulated 1 drivers "{ global: ze*ProcAddrTable; local: *; }"
+                      level_zero/devices.cpp level_zero/memory.cpp level_zero/unused_tables.c)
+target_link_libraries(sim_level_zero PRIVATE vramtrace_level_zero_headers)
+
 function(add_simulated_cufft target major folder)
   add_simulated_library(${target} cufft ${major} ${folder}
                         "libcufft.so.${major} { global: cufft*; local: *; }" cufft/cufft.cpp)

@@ -22,6 +22,7 @@ LIBRARY = BUILD / "lib/libvramtrace.so"
 DRIVERS = BUILD / "drivers"
 PROGRAMS = BUILD / "programs"
 PLUGINS = PROGRAMS / "plugins"
+OUR_SETTINGS = ("SIM_", "VRAMTRACE_", "ZE_", "ZES_", "SYCL_", "UR_", "ONEAPI_")
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -130,10 +131,11 @@ class Lab:
         self._processes = []
 
     def start(self, *command, **environment):
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("SIM_", "VRAMTRACE_"))
-        }
-        settings = {"LD_LIBRARY_PATH": DRIVERS} | environment
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUR_SETTINGS)}
+        settings = {
+            "LD_LIBRARY_PATH": DRIVERS,
+            "ZE_ENABLE_ALT_DRIVERS": DRIVERS / "libze_simulated.so",
+        } | environment
         process = Process(
             command,
             cwd=self.folder,

@@ -57,6 +57,21 @@ add_program(footprints.cpp sim_nvml sim_cuda)
 target_link_libraries(program_any_time PRIVATE plugin_static_buffer)
 target_link_options(program_any_time PRIVATE LINKER:-rpath-link,${CMAKE_BINARY_DIR}/drivers)
 
+find_library(ZE_LOADER ze_loader REQUIRED)
+add_dependencies(test_programs sim_level_zero)
+foreach(name capacity level_zero)
+  add_program(${name}.cpp sim_cuda ${ZE_LOADER} vramtrace_level_zero_headers)
+endforeach()
+
+# Built once against the older runtime; LD_LIBRARY_PATH chooses the one that it runs on.
+set(sycl ${PROJECT_SOURCE_DIR}/build/sycl/2025.1)
+if(EXISTS ${sycl}/lib/libsycl.so)
+  add_program(sycl_memory.cpp ${sycl}/lib/libsycl.so)
+  target_include_directories(program_sycl_memory SYSTEM PRIVATE ${sycl}/include)
+  target_compile_definitions(program_sycl_memory PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
+  target_link_options(program_sycl_memory PRIVATE LINKER:--allow-shlib-undefined)
+endif()
+
 # sites.cpp as it might be after some edits in another checkout.
 file(READ sites.cpp sites_text)
 file(CONFIGURE OUTPUT edited/sites.cpp CONTENT "#define EDITED\n\n\n\n\n\n\n@sites_text@" @ONLY)

@@ -1,0 +1,51 @@
+// The Level Zero loader, and the questions that vramtrace itself asks it. None initialises anything or waits.
+#pragma once
+
+#include "interpose/level_zero/newer_names.h"
+#include "interpose/loader/query.h"
+
+namespace vramtrace::interpose::level_zero {
+
+namespace spec = level_zero_spec;
+
+bool is_in_use();
+std::optional<uint64_t> free_bytes_on(trace::DeviceId id);
+
+constexpr trace::Outcome outcome_of(int result) {
+  switch (result) {
+    case ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY:
+    case ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY: return trace::Outcome::OutOfMemory;
+    case ZE_RESULT_ERROR_UNSUPPORTED_SIZE: return trace::Outcome::TooLarge;
+    default: return trace::Outcome::Error;
+  }
+}
+
+inline constexpr Api kLevelZero{.library = "libze_loader.so",
+                                .bit = 4,
+                                .not_initialised = ZE_RESULT_ERROR_UNINITIALIZED,
+                                .out_of_memory = ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+                                .outcome = outcome_of,
+                                .is_in_use = is_in_use,
+                                .free_bytes = free_bytes_on};
+
+namespace ask {
+VRAMTRACE_QUERY(kLevelZero, zeDeviceGetMemoryProperties);
+VRAMTRACE_QUERY(kLevelZero, zeDeviceGetProperties);
+VRAMTRACE_QUERY(kLevelZero, zeDriverGetExtensionProperties);
+VRAMTRACE_QUERY(kLevelZero, zeImageGetMemoryPropertiesExp);
+VRAMTRACE_QUERY(kLevelZero, zeMemGetAddressRange);
+VRAMTRACE_QUERY(kLevelZero, zesDeviceEnumMemoryModules);
+VRAMTRACE_QUERY(kLevelZero, zesMemoryGetProperties);
+VRAMTRACE_QUERY(kLevelZero, zesMemoryGetState);
+inline constinit Query<spec::DeviceOfList> zeCommandListGetDeviceHandle{kLevelZero,
+                                                                        "zeCommandListGetDeviceHandle"};
+inline constinit Query<spec::DriverGet> zesDriverGet{kLevelZero, "zesDriverGet"};
+inline constinit Query<spec::DeviceByUuid> zesDriverGetDeviceByUuidExp{kLevelZero,
+                                                                       "zesDriverGetDeviceByUuidExp"};
+}  // namespace ask
+
+}  // namespace vramtrace::interpose::level_zero
+
+#define VRAMTRACE_ZE(name, handler) VRAMTRACE_HOOK(kLevelZero, name, handler)
+#define VRAMTRACE_NEWER_ZE(name, Function, handler) \
+  VRAMTRACE_RAW_HOOK(kLevelZero, name, Function, recorded<handler>)
