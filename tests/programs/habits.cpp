@@ -50,8 +50,9 @@ void scratch_on_a_filling_card() {
   start_cuda();
   if (repaired) allocate(600 * kMiB);
   for (int step = 0; step < 9; ++step) {
-    allocate(300 * kMiB);
+    CUdeviceptr results = 0;
     CUdeviceptr scratch = 0;
+    CHECK(cuMemAllocAsync(&results, 300 * kMiB, nullptr));
     if (repaired) continue;
     CHECK(cuMemAlloc(&scratch, (600 + step) * kMiB));  // site: scratch
     CHECK(cuMemFree(scratch));
