@@ -50,4 +50,10 @@ constinit pid_t first_process = 0;
 }
 
 }  // namespace
+
+// AddressSanitizer refuses to start behind another preload, lest that replace malloc. This one does not.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}
+
 }  // namespace vramtrace::interpose

@@ -45,6 +45,8 @@ void preload_library() {
   // LD_PRELOAD is split at spaces, and the search path is not.
   const bool has_space = library.string().find(' ') != std::string::npos;
   if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path());
+  // The library says the same, but a program's own default options would hide it.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   prepend("LD_PRELOAD", has_space ? library.filename() : library);
 }
 

@@ -72,16 +72,23 @@ struct Entry {
   const void* frame;  // Of the function that the program called: where its stack begins.
 };
 
-template <Hook& Self, auto& Handler, class Function>
+// Carries a function or a lambda as a type, which is easier on compilers than a reference in a
+// specialisation.
+template <auto& Value>
+struct Constant {
+  static constexpr auto& value = Value;
+};
+
+template <Hook& Self, class Handler, class Function>
 struct Thunks;
 
-template <Hook& Self, auto& Handler, class Result, class... Arguments>
+template <Hook& Self, class Handler, class Result, class... Arguments>
 struct Thunks<Self, Handler, Result(Arguments...)> {
   using Function = Result(Arguments...);
 
   // Takes `entry` by reference, which keeps the thunk's frame alive under it.
   [[gnu::noinline]] static Result handle(const Entry& entry, void* real, Arguments... arguments) {
-    return Handler(entry, reinterpret_cast<Function*>(real), arguments...);
+    return Handler::value(entry, reinterpret_cast<Function*>(real), arguments...);
   }
 
   static Result exported(Arguments... arguments) {
@@ -104,10 +111,10 @@ struct Thunks<Self, Handler, Result(Arguments...)> {
 };
 
 // The same, with the handler inlined into the two entries that nearly every program uses.
-template <Hook& Self, auto& Handler, class Function>
+template <Hook& Self, class Handler, class Function>
 struct FlatThunks;
 
-template <Hook& Self, auto& Handler, class Result, class... Arguments>
+template <Hook& Self, class Handler, class Result, class... Arguments>
 struct FlatThunks<Self, Handler, Result(Arguments...)> {
   using Function = Result(Arguments...);
 
@@ -117,7 +124,8 @@ struct FlatThunks<Self, Handler, Result(Arguments...)> {
                                 : Self.slots[0].load(std::memory_order_relaxed);
     if (real == nullptr) [[unlikely]]
       return static_cast<Result>(Self.api.not_initialised);
-    return Handler({Self, __builtin_frame_address(0)}, reinterpret_cast<Function*>(real), arguments...);
+    return Handler::value({Self, __builtin_frame_address(0)}, reinterpret_cast<Function*>(real),
+                          arguments...);
   }
 
   static constexpr Function& exported = enter<true>;
@@ -136,7 +144,7 @@ struct FlatThunks<Self, Handler, Result(Arguments...)> {
 
 #define VRAMTRACE_HOOK_WITH(Entries, api, name, Function, handler)                                   \
   extern Hook hook_##name;                                                                           \
-  using Thunks_##name = Entries<hook_##name, handler, Function>;                                     \
+  using Thunks_##name = Entries<hook_##name, Constant<handler>, Function>;                           \
   constinit Hook hook_##name{#name, api, Thunks_##name::wrapper};                                    \
   [[gnu::section("vramtrace_hooks"), gnu::used]] constinit Hook* const listed_##name = &hook_##name; \
   VRAMTRACE_EXPORT(name, Thunks_##name::exported)

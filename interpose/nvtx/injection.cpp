@@ -127,10 +127,10 @@ void create_domain(nvtxDomainHandle_t& handle, nvtxDomainHandle_t /*none*/, Text
   handles().domains.emplace(handle, std::min(handles().domains.size(), kIgnored));
 }
 
-template <NvtxCallbackModule Module, int Id, class Function, auto& Observer>
+template <NvtxCallbackModule Module, int Id, class Function, class Observer>
 struct Callback;
 
-template <NvtxCallbackModule Module, int Id, class Result, class... Arguments, auto& Observer>
+template <NvtxCallbackModule Module, int Id, class Result, class... Arguments, class Observer>
 struct Callback<Module, Id, Result(Arguments...), Observer> {
   static inline constinit std::atomic<Result (*)(Arguments...)> other_tool{nullptr};
 
@@ -145,10 +145,10 @@ struct Callback<Module, Id, Result(Arguments...), Observer> {
     }
     const int saved_errno = errno;
     contain([&] {
-      if constexpr (requires { Observer(result, arguments...); })
-        Observer(result, arguments...);
+      if constexpr (requires { Observer::value(result, arguments...); })
+        Observer::value(result, arguments...);
       else
-        Observer(result, nullptr, arguments...);
+        Observer::value(result, nullptr, arguments...);
     });
     errno = saved_errno;
     return static_cast<Result>(result);
@@ -184,7 +184,7 @@ int install(Initialise* other_tool, NvtxGetExportTableFunc_t get_table) {
 }
 
 #define VRAMTRACE_NVTX(module, name, observer) \
-  Callback<NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, decltype(nvtx##name), observer>
+  Callback<NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, decltype(nvtx##name), Constant<observer>>
 
 int initialise(const Entry& /*entry*/, Initialise* other_tool, NvtxGetExportTableFunc_t get_table) {
   using Event = const nvtxEventAttributes_t*;

@@ -1,3 +1,4 @@
+import pytest
 from harness import MIB, only
 
 
@@ -17,3 +18,11 @@ def test_short_threads_share_chunks(lab):
 def test_a_free_from_a_threads_last_destructor_is_recorded(lab):
     trace = lab.run("threads", "free_while_the_thread_ends")
     assert trace.totals("allocations", "frees", "live_device_bytes") == (8, 8, 0)
+
+
+@pytest.mark.parametrize("launch", ["run", "preload"])
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_program_built_with_a_sanitizer_runs_clean_and_is_traced(lab, sanitizer, launch):
+    trace = getattr(lab, launch)(f"threads_{sanitizer}", "free_each_others_memory")
+    assert "Sanitizer" not in trace.result.stderr
+    assert trace.totals("allocations", "frees") == (80_001, 80_000)
