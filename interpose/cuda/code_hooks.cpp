@@ -24,7 +24,7 @@ template <class Value>
 uint64_t identity(Value argument) {
   if constexpr (std::is_same_v<Value, const char*>) {
     return argument != nullptr ? std::hash<std::string_view>()(argument) : 0;
-  } else if constexpr (std::is_pointer_v<Value> && !requires { sizeof(*argument); }) {
+  } else if constexpr (std::is_pointer_v<Value> && !requires { sizeof(std::remove_pointer_t<Value>); }) {
     return number(argument);  // Handles point to incomplete types; the other pointers are outputs.
   } else {
     return 0;
