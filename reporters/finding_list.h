@@ -29,7 +29,7 @@ inline FindingList list_findings(const summary::Summary& summary, size_t most_ro
 
 inline std::string place_of(const findings::Finding& finding) {
   if (finding.ranks.empty()) return finding.location;
-  return fmt::format("{} (rank {})", finding.location, fmt::join(finding.ranks, ", "));
+  return fmt::format("{} ({})", finding.location, summary::describe_ranks(finding.ranks));
 }
 
 }  // namespace vramtrace::reporters

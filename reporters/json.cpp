@@ -86,6 +86,38 @@ Json process_json(const Process& process) {
           {"devices", list(process.devices, device_json)}};
 }
 
+Json job_json(const Summary& summary) {
+  const Job& job = summary.job;
+  const auto about = [&summary](size_t process, const Json& more) {
+    Json entry{{"process", process}, {"rank", rank_json(summary.processes[process].identity.rank)}};
+    entry.update(more);
+    return entry;
+  };
+  Json entry{
+      {"ranks", job.ranks != 0 ? Json(job.ranks) : Json()}, {"outlier", nullptr}, {"first_failure", nullptr}};
+  if (const std::optional<Outlier>& outlier = job.outlier) {
+    entry["outlier"] = about(outlier->process, {{"peak_device_bytes", outlier->bytes},
+                                                {"median_bytes", outlier->median_bytes},
+                                                {"location", outlier->location},
+                                                {"extra_bytes_there", outlier->extra_bytes_there}});
+  }
+  if (const std::optional<FirstFailure>& first = job.first_failure) {
+    entry["first_failure"] = about(
+        first->process, {{"time", first->time}, {"location", first->location}, {"untimed", first->untimed}});
+  }
+  entry["devices"] = list(job.devices, [](const DeviceTotal& total) {
+    return Json{{"host", total.host},
+                {"uuid", total.uuid},
+                {"capacity_bytes", total.capacity},
+                {"processes", total.processes},
+                {"at_least_bytes", total.at_least},
+                {"at_most_bytes", total.at_most},
+                {"time", total.time},
+                {"estimate", total.estimate}};
+  });
+  return entry;
+}
+
 Json frame_json(const symbols::Frame& frame) {
   return {{"function", frame.function}, {"file", frame.file},     {"line", frame.line},
           {"module", frame.module},     {"offset", frame.offset}, {"inlined", frame.inlined},
@@ -212,6 +244,10 @@ void write_json(std::ostream& out, const Summary& summary) {
   json["hints"] = summary.hints;
   json["totals"] = totals_json(summary.totals);
   json["findings"] = list(summary.findings, finding_json);
+  json["commands"] = list(summary.commands, [](const Command& command) {
+    return Json{{"exit_code", or_null(command.exit_code)}, {"signal", or_null(command.signal)}};
+  });
+  json["job"] = job_json(summary);
   json["processes"] = list(summary.processes, process_json);
   json["ledger"] = summary.view ? view_json(*summary.view) : Json();
   json["phases"] = list(summary.phases, phase_json);

@@ -3,27 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
+
+#include "reporters/job_sections.h"
 
 namespace vramtrace::reporters {
 namespace {
 
 using namespace summary;  // NOLINT(google-build-using-namespace): this file is all about its types.
-
-std::string how_it_ended(const findings::Ending& ending) {
-  if (ending.signal)
-    return fmt::format("was killed by signal {} ({})", *ending.signal, strsignal(*ending.signal));
-  return ending.exit_code        ? fmt::format("exited with {}", *ending.exit_code)
-         : ending.may_be_running ? "is still running"
-                                 : "has no recorded end";
-}
-
-std::string name_of(const Process& process) {
-  const trace::Process& identity = process.identity;
-  return fmt::format("{} ({})", identity.program,
-                     identity.rank.empty() ? fmt::format("pid {}", identity.pid) : "rank " + identity.rank);
-}
 
 std::string peak_line(const Summary& summary) {
   const DeviceUse* highest = nullptr;
@@ -60,21 +47,6 @@ std::string requests_line(const Totals& totals) {
       "Requested at most {}, in {} with {}{}", fmt::join(parts, ", "),
       count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"),
       totals.refusals != 0 ? fmt::format(" ({} caused by --limit)", format_count(totals.refusals)) : "");
-}
-
-std::string program_line(const Summary& summary) {
-  const auto is_clean = [](const Process& process) { return process.ending.is_clean(); };
-  if (summary.processes.size() == 1) {
-    const Process& only = summary.processes.front();
-    return fmt::format("{} ran for {} and {}", name_of(only), format_seconds(only.seconds),
-                       how_it_ended(only.ending));
-  }
-  const auto unclean = std::ranges::find_if_not(summary.processes, is_clean);
-  const std::string count = count_of(summary.processes.size(), "process");
-  if (unclean == summary.processes.end()) return fmt::format("{} all exited with 0", count);
-  return fmt::format("Of {}, {} exited with 0; {} {}", count,
-                     std::ranges::count_if(summary.processes, is_clean), name_of(*unclean),
-                     how_it_ended(unclean->ending));
 }
 
 Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows) {
@@ -170,11 +142,6 @@ std::vector<Item> largest_of(std::vector<Item> items, size_t most, Size size) {
   return kept;
 }
 
-std::string title_with_count(std::string_view title, size_t shown, size_t all) {
-  return shown == all ? std::string(title)
-                      : fmt::format("{} (the largest {} of {})", title, shown, format_count(all));
-}
-
 Table phases_table(const Summary& summary, size_t most_rows) {
   const auto shown = largest_of(summary.phases, most_rows, [](const Phase& phase) {
     return std::pair(phase.peak.tensors, phase.peak.footprint);
@@ -225,8 +192,14 @@ std::vector<Table> without_empty(std::vector<Table> tables) {
 
 }  // namespace
 
+std::string title_with_count(std::string_view title, size_t shown, size_t all) {
+  return shown == all ? std::string(title)
+                      : fmt::format("{} (the largest {} of {})", title, shown, format_count(all));
+}
+
 std::vector<std::string> headline(const Summary& summary) {
-  std::vector<std::string> lines{peak_line(summary), requests_line(summary.totals), program_line(summary)};
+  std::vector<std::string> lines{peak_line(summary), requests_line(summary.totals)};
+  std::ranges::move(process_lines(summary), std::back_inserter(lines));
   for (const std::string& problem : summary.problems)
     lines.push_back(fmt::format("This trace is incomplete: {}", problem));
   return lines;
@@ -248,8 +221,8 @@ std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows) {
 }
 
 std::vector<Table> other_tables(const Summary& summary, size_t most_rows) {
-  std::vector<Table> tables{devices_table(summary, most_rows), phases_table(summary, most_rows),
-                            plans_table(summary, most_rows)};
+  std::vector<Table> tables{device_totals_table(summary, most_rows), devices_table(summary, most_rows),
+                            phases_table(summary, most_rows), plans_table(summary, most_rows)};
   if (summary.view && summary.view->when != When::End) {
     const std::vector<HolderLine>& live = summary.view->live_at_end;
     tables.push_back(

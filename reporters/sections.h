@@ -14,6 +14,9 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
 };
 
+// Says so where only the largest rows are shown.
+std::string title_with_count(std::string_view title, size_t shown, size_t all);
+
 // The answer: the peak against the card, then the program, then why the trace is incomplete.
 std::vector<std::string> headline(const summary::Summary& summary);
 

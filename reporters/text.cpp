@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reporters/finding_list.h"
 #include "reporters/printable.h"
 #include "reporters/sections.h"
 
@@ -58,9 +59,7 @@ void write_table(std::ostream& out, Table table) {
 void write_finding(std::ostream& out, const Finding& finding, bool in_full) {
   out << '\n'
       << name_of(finding.severity) << ": " << printable(finding.title) << " [" << finding.kind << "]\n";
-  out << "  at " << printable(finding.location);
-  if (!finding.ranks.empty()) out << printable(fmt::format(" (rank {})", fmt::join(finding.ranks, ", ")));
-  out << '\n';
+  out << "  at " << printable(place_of(finding)) << '\n';
   if (!in_full) return;
   for (const std::string& line : finding.evidence) write_wrapped(out, "  ", line);
   write_wrapped(out, "  ", "To do: " + finding.advice);

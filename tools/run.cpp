@@ -1,16 +1,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <iostream>
-#include <sstream>
-
 #include "core/error.h"
-#include "core/summary/analyse.h"
-#include "core/trace/file_reader.h"
-#include "core/trace/launch_environment.h"
-#include "reporters/text.h"
+#include "core/trace/launchers.h"
 #include "tools/child.h"
+#include "tools/conclusion.h"
 #include "tools/console.h"
 #include "tools/verbs.h"
 
@@ -22,12 +16,6 @@ namespace fs = std::filesystem;
 // A shell's codes.
 constexpr int kNotFoundExit = 127;
 constexpr int kNotRunnableExit = 126;
-
-uint64_t wall_ns() {
-  return std::chrono::duration_cast<std::chrono::nanoseconds>(
-             std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
 
 void prepend(const char* variable, const std::string& value) {
   const std::string before = trace::first_set({variable});
@@ -66,41 +54,49 @@ void make_folder(const fs::path& folder) {
   if (error) throw UserError(fmt::format("cannot write to {}: {}", folder.string(), error.message()));
 }
 
-void conclude(const fs::path& folder, const trace::Launch& launch, symbols::Names& names) {
-  trace::save_launch(folder, launch);
-  trace::Run run = trace::find_run(folder, launch.run);
-  // Inside a launcher, each rank has a `run` of its own and speaks for itself.
-  const std::string rank = trace::rank_in_job();
-  if (!rank.empty() && !trace::job_name().empty()) {
-    std::erase_if(run.files, [&rank](const fs::path& file) {
-      return trace::FileReader::identify(file).first.rank != rank;
-    });
-  }
-  if (run.files.empty()) return say("the program made no GPU call that could be seen, so there is no trace");
+trace::Launch describe_launch() {
+  const trace::Membership member = trace::membership();
+  return {.run = trace::run_name(),
+          .host = trace::host_name(),
+          .started_ns = trace::wall_ns(),
+          .rank = member.rank,
+          .ranks = member.ranks,
+          .job = member.job,
+          .is_filed_by_rank = !member.rank.empty() && trace::first_set({trace::kRunVariable}).empty()};
+}
 
-  for (const fs::path& file : run.files) store_names(file, names);
-  std::ostringstream epilogue;
-  reporters::write_epilogue(epilogue, summary::analyse(run, names, {.when = summary::When::FailureElsePeak}),
-                            {});
-  std::cerr << '\n' + epilogue.str() + '\n';
-  const std::string shown = folder.string().starts_with('-') ? "./" + folder.string() : folder.string();
-  say(fmt::format("for the whole report: vramtrace report {}", shell_word(shown)));
+// A rank's script may call `run` several times. The second calls of all ranks make the second run.
+void number_repeats(const fs::path& folder, trace::Launch& launch) {
+  const std::string first = launch.run;
+  for (int turn = 2; launch.is_filed_by_rank && trace::is_repeated(folder, launch); ++turn)
+    launch.run = trace::safe_in_file_name(fmt::format("{}-{}", first, turn));
+}
+
+// The program's own ending is the one that counts, so our faults are only told.
+template <class Work>
+void try_to(Work&& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
 }
 
 }  // namespace
 
 int run(const RunOptions& options) {
   symbols::Names names(options.naming);
-  trace::Launch launch{.run = trace::run_name(), .host = trace::host_name(), .started_ns = wall_ns()};
+  trace::Launch launch = describe_launch();
   const fs::path folder =
       options.output.empty() ? fs::path(trace::default_folder(launch.run)) : options.output;
   if (options.limit) set_limit(*options.limit);
   preload_library();
   const bool is_new = !fs::exists(folder);
   make_folder(folder);
+  number_repeats(folder, launch);
   setenv(trace::kRunVariable, launch.run.c_str(), 1);
   setenv(trace::kOutputVariable, fs::absolute(folder).c_str(), 1);
-  say(fmt::format("tracing to {}", folder.string()));
+  if (!is_one_of_many(launch) || launch.rank == "0") say(fmt::format("tracing to {}", folder.string()));
 
   std::optional<Child> child;
   try {
@@ -111,18 +107,15 @@ int run(const RunOptions& options) {
     return error.code().value() == ENOENT ? kNotFoundExit : kNotRunnableExit;
   }
   launch.pid = child->pid();
+  try_to([&] { trace::save_launch(folder, launch); });
   const int status = child->wait();
-  launch.ended_ns = wall_ns();
+  launch.ended_ns = trace::wall_ns();
   if (WIFSIGNALED(status))
     launch.signal = WTERMSIG(status);
   else
     launch.exit_code = WEXITSTATUS(status);
 
-  try {
-    conclude(folder, launch, names);
-  } catch (const std::exception& error) {
-    say(error.what());  // The program's own ending is still the one that counts.
-  }
+  try_to([&] { conclude(folder, launch, names); });
   return end_like(status);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/findings/findings.h"
+#include "core/summary/job_builder.h"
 #include "core/summary/replayed_process.h"
 #include "core/summary/site_table.h"
 #include "core/summary/view.h"
@@ -166,9 +167,11 @@ class Builder {
         findings_.try_emplace({finding.kind, finding.location}, summary_.findings.size());
     if (added) summary_.findings.push_back(finding);
     Finding& kept = summary_.findings[entry->second];
-    finding.ranks = kept.ranks;
-    if (findings::comes_before(finding, kept)) kept = std::move(finding);
-    if (!rank.empty()) add_once(kept.ranks, rank);
+    if (findings::comes_before(finding, kept)) {
+      finding.ranks = std::move(kept.ranks);
+      kept = std::move(finding);
+    }
+    if (!rank.empty()) kept.ranks.push_back(rank);
   }
 
   const Selection& selection_;
@@ -204,17 +207,19 @@ Summary analyse(const trace::Run& run, symbols::Names& names, const Selection& s
   if (run.files.empty())
     throw UserError(fmt::format("run {} made no GPU call, so it has no trace", run.name));
   Builder builder(selection);
+  JobBuilder job(run);
   for (const std::filesystem::path& file : run.files) {
     if (selection.rank && trace::FileReader::identify(file).first.rank != *selection.rank) continue;
     ReplayedProcess process(file, names, run,
                             selection.when == When::Time ? std::optional(selection.time) : std::nullopt);
-    process.replay();
+    job.replay(process);
     builder.add(process, run.files.size() > 1);
     if (observer) observer(process.subject(), builder.so_far());
   }
   Summary summary = std::move(builder).finish();
   summary.run = run.name;
   summary.problems.insert(summary.problems.end(), run.problems.begin(), run.problems.end());
+  std::move(job).finish(summary, !selection.rank);
   check_selection(summary, selection);
   return summary;
 }

@@ -51,7 +51,6 @@ class ReplayedProcess {
 
   ledger::StackTraits traits();
   ledger::ReplayOptions options(std::optional<double> snapshot_at) const;
-  findings::Ending ending(const trace::Run& run) const;
 
   trace::FileReader reader_;
   symbols::ProcessSites sites_;

@@ -10,6 +10,7 @@
 #include "core/findings/finding.h"
 #include "core/findings/subject.h"
 #include "core/ledger/levels.h"
+#include "core/summary/job.h"
 #include "core/symbols/sites.h"
 
 namespace vramtrace::summary {
@@ -157,7 +158,9 @@ struct Summary {
   std::vector<std::string> problems;  // Why events may be missing.
   std::vector<std::string> hints;
   Totals totals;
+  std::vector<Command> commands;
   std::vector<Process> processes;
+  Job job;
   std::optional<View> view;
   std::vector<Site> sites;
   std::vector<findings::Finding> findings;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -23,6 +24,13 @@ class Clock {
 
   double seconds(Ticks duration) const { return static_cast<double>(duration) * seconds_per_tick_; }
   double time(Ticks instant) const { return instant > origin_.ticks ? seconds(instant - origin_.ticks) : 0; }
+
+  // Comparable between processes. It saturates after a century, which only a damaged file reaches.
+  uint64_t wall_ns_after(double seconds) const {
+    constexpr double kLongest = 4e18;
+    return origin_.wall_ns + static_cast<uint64_t>(std::clamp(seconds * 1e9, 0.0, kLongest));
+  }
+  uint64_t wall_ns(Ticks instant) const { return wall_ns_after(time(instant)); }
 
   // Saturates, so that any time that a user types is usable.
   Ticks ticks(double duration) const {

@@ -18,9 +18,11 @@ struct Process {
   std::string program;  // The executable's name, then the script's where it is an interpreter.
   std::string run;      // Shared by all processes of one run.
   std::string rank;     // Empty outside a parallel job.
+  uint32_t ranks = 0;   // How many the job has; 0 if unknown.
+  std::string job;      // See Membership.
 
-  static constexpr std::tuple fields{&Process::pid,     &Process::parent_pid, &Process::host,
-                                     &Process::program, &Process::run,        &Process::rank};
+  static constexpr std::tuple fields{&Process::pid, &Process::parent_pid, &Process::host,  &Process::program,
+                                     &Process::run, &Process::rank,       &Process::ranks, &Process::job};
 };
 
 // One of the listed GPU settings in the environment.

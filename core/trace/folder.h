@@ -1,31 +1,25 @@
-// A trace on disk: a folder with one .vtr file per process and one .run file per `vramtrace run`.
+// A trace on disk: a folder with one .vtr file per process, and small files that tell how processes ended.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <optional>
-#include <string>
+#include <map>
 #include <vector>
+
+#include "core/trace/launch.h"
 
 namespace vramtrace::trace {
 
-// What only a parent can know about the command that it started.
-struct Launch {
-  std::string run;
-  std::string host;
-  uint32_t pid = 0;
-  uint64_t started_ns = 0;
-  uint64_t ended_ns = 0;  // 0 while it runs, and if `run` itself was killed.
-  std::optional<int> exit_code;
-  std::optional<int> signal;
+// An end that the process's own file does not show.
+struct LateEnd {
+  uint64_t wall_ns = 0;
+  std::optional<int> exit_code;     // After _exit.
+  std::filesystem::path successor;  // After exec: the trace of what it became.
 };
-
-void save_launch(const std::filesystem::path& folder, const Launch& launch);
 
 struct Run {
   std::string name;
   std::vector<std::filesystem::path> files;  // In the order in which their processes started.
   std::vector<Launch> launches;
+  std::map<std::filesystem::path, LateEnd> late_ends;
   std::vector<std::string> problems;    // Files that could not be read at all.
   std::vector<std::string> other_runs;  // In the same folder, newest first.
 };
@@ -33,5 +27,11 @@ struct Run {
 // Finds the run of that name in a folder or file, or with no name the newest. Its list of files may be
 // empty. Throws UserError if there is no such run.
 Run find_run(const std::filesystem::path& trace, const std::string& name);
+
+// Sorted. Throws UserError if the folder cannot be read.
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+
+// A file is named WHO@RUN.EXTENSION, which places it without opening it.
+std::string run_in_name(const std::filesystem::path& file);
 
 }  // namespace vramtrace::trace

@@ -1,4 +1,4 @@
-// What the library and `run` both learn from the environment, so that they agree on a run's name.
+// What the library and `run` both learn from the environment, so that they agree.
 #pragma once
 
 #include <fmt/core.h>
@@ -8,8 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <chrono>
+#include <charconv>
 #include <cstdlib>
+#include <ctime>
 #include <initializer_list>
 #include <string>
 
@@ -51,29 +52,18 @@ inline std::string host_name() {
   return name.data();
 }
 
-// The innermost launcher's variable comes first: torchrun may itself run under srun.
-inline std::string rank_in_job() {
-  return first_set({"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID", "PMI_RANK", "SLURM_PROCID"});
+// The whole text as a number, or nothing.
+template <class Number>
+std::optional<Number> whole_number(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// The same in every rank that one launcher started. Empty outside such a launch.
-inline std::string job_name() {
-  if (std::string job = first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID"}); !job.empty())
-    return job;
-  // A step of one task is often a shell, and what is run from it makes separate runs.
-  const std::string tasks = first_set({"SLURM_STEP_NUM_TASKS"});
-  if (!tasks.empty() && tasks != "1") return first_set({"SLURM_JOB_ID"}) + "." + first_set({"SLURM_STEP_ID"});
-  // These launchers name no job, but they are the parent of each rank on their host.
-  if (!first_set({"PMI_RANK", "TORCHELASTIC_RUN_ID"}).empty())
-    return fmt::format("{}-{}", host_name(), getppid());
-  return {};
-}
-
-inline std::string run_name() {
-  if (std::string given = first_set({kRunVariable}); !given.empty()) return safe_in_file_name(given);
-  if (std::string job = job_name(); !job.empty()) return safe_in_file_name(job);
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return fmt::format("{:x}-{}", std::chrono::duration_cast<std::chrono::milliseconds>(now).count(), getpid());
+inline uint64_t wall_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
 }
 
 inline std::string default_folder(const std::string& run) { return "vramtrace-" + run; }

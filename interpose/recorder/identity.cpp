@@ -6,8 +6,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "core/trace/launch_environment.h"
+#include "core/trace/launchers.h"
 #include "interpose/base/system.h"
+#include "interpose/recorder/sudden_exit.h"
 
 namespace vramtrace::interpose {
 namespace {
@@ -84,12 +85,17 @@ void publish_run() {
 }
 
 trace::Process describe_process() {
-  return {.pid = static_cast<uint32_t>(getpid()),
-          .parent_pid = static_cast<uint32_t>(getppid()),
-          .host = trace::host_name(),
-          .program = program_name(),
-          .run = run(),
-          .rank = trace::rank_in_job()};
+  const trace::Membership member = trace::membership();
+  trace::Process process{.pid = static_cast<uint32_t>(getpid()),
+                         .parent_pid = static_cast<uint32_t>(getppid()),
+                         .host = trace::host_name(),
+                         .program = program_name(),
+                         .run = run(),
+                         .rank = member.rank,
+                         .ranks = member.ranks,
+                         .job = member.job};
+  prepare_for_sudden_exit(output_folder(), process);
+  return process;
 }
 
 std::vector<trace::Setting> gpu_settings() {

@@ -13,6 +13,7 @@ namespace vramtrace::interpose {
 void publish_run();
 
 std::string output_folder();
+// For a process that is starting its trace. From then on, an _exit is recorded as its end.
 trace::Process describe_process();
 std::vector<trace::Setting> gpu_settings();
 

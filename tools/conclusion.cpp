@@ -1,0 +1,111 @@
+#include "tools/conclusion.h"
+
+#include <fcntl.h>
+
+#include <iostream>
+#include <set>
+#include <sstream>
+
+#include "core/error.h"
+#include "core/summary/analyse.h"
+#include "core/trace/file_reader.h"
+#include "core/trace/launchers.h"
+#include "reporters/text.h"
+#include "tools/console.h"
+
+namespace vramtrace::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+void print_epilogue(const fs::path& folder, const trace::Run& run, symbols::Names& names,
+                    const std::optional<std::string>& rank = {}) {
+  if (run.files.empty()) return say("the program made no GPU call that could be seen, so there is no trace");
+  std::ostringstream epilogue;
+  reporters::write_epilogue(
+      epilogue, summary::analyse(run, names, {.when = summary::When::FailureElsePeak, .rank = rank}), {});
+  std::cerr << '\n' + epilogue.str() + '\n';
+  const std::string shown = folder.string().starts_with('-') ? "./" + folder.string() : folder.string();
+  say(fmt::format("for the whole report: vramtrace report {}", shell_word(shown)));
+}
+
+struct OwnFiles {
+  std::vector<fs::path> all;
+  bool have_our_rank = true;  // Not so where the command is another launcher.
+};
+
+// Names rule out other hosts' files, so that a thousand ranks do not each open a thousand.
+OwnFiles own_files(const fs::path& folder, const trace::Launch& launch) {
+  OwnFiles own;
+  const std::string host = fmt::format(".{}.", trace::safe_in_file_name(launch.host));
+  for (const fs::path& file : trace::files_in(folder)) {
+    if (file.extension() != ".vtr" || trace::run_in_name(file) != launch.run ||
+        file.filename().string().find(host) == std::string::npos)
+      continue;
+    try {
+      const trace::Process process = trace::FileReader::identify(file).first;
+      const bool is_peer = process.ranks == launch.ranks && process.job == launch.job;
+      if (process.pid == 0 || (is_peer && process.rank != launch.rank)) continue;
+      own.all.push_back(file);
+      own.have_our_rank = own.have_our_rank && is_peer;
+    } catch (const UserError&) {
+      continue;  // Another rank is just creating it. If it is damaged, the report says so.
+    }
+  }
+  return own;
+}
+
+bool others_are_running(const fs::path& folder, const trace::Launch& launch) {
+  return std::ranges::any_of(trace::files_in(folder), [&launch](const fs::path& file) {
+    return file.extension() == trace::kStartedExtension && trace::run_in_name(file) == launch.run;
+  });
+}
+
+bool all_have_ended(const trace::Run& run, const trace::Launch& own) {
+  std::set<std::string> ended;
+  for (const trace::Launch& launch : run.launches) {
+    if (launch.ended_ns == 0) return false;
+    ended.insert(launch.rank);
+  }
+  return ended.size() >= own.ranks;
+}
+
+// True for one caller only.
+bool claim_epilogue(const fs::path& folder, const std::string& run) {
+  const fs::path mark = folder / fmt::format("epilogue@{}.shown", run);
+  const int descriptor = open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  return descriptor >= 0 && close(descriptor) == 0;
+}
+
+void conclude_as_rank(const fs::path& folder, trace::Launch& launch, symbols::Names& names) {
+  const OwnFiles own = own_files(folder, launch);
+  launch.left_no_trace = own.all.empty();
+  trace::save_launch(folder, launch);
+  const bool failed_first = launch.exit_code != 0 && !own.all.empty() && claim_epilogue(folder, launch.run);
+  for (const fs::path& file : own.all) store_names(file, names);
+  if (failed_first) {
+    return print_epilogue(folder, trace::find_run(folder, launch.run), names,
+                          own.have_our_rank ? std::optional(launch.rank) : std::nullopt);
+  }
+  if (others_are_running(folder, launch)) return;
+  const trace::Run run = trace::find_run(folder, launch.run);
+  if (all_have_ended(run, launch) && claim_epilogue(folder, run.name)) print_epilogue(folder, run, names);
+}
+
+}  // namespace
+
+bool is_one_of_many(const trace::Launch& launch) {
+  if (launch.job.empty() || launch.ranks == 1) return false;
+  // Variables for a rank may also be set by hand or for a whole container, with no `run` around the others.
+  return launch.job.front() != trace::kUnnamedJob || trace::parent_is_launcher();
+}
+
+void conclude(const fs::path& folder, trace::Launch launch, symbols::Names& names) {
+  if (is_one_of_many(launch)) return conclude_as_rank(folder, launch, names);
+  trace::save_launch(folder, launch);
+  const trace::Run run = trace::find_run(folder, launch.run);
+  for (const fs::path& file : run.files) store_names(file, names);
+  print_epilogue(folder, run, names);
+}
+
+}  // namespace vramtrace::tools
