@@ -5,6 +5,10 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tsl-robin-map REQUIRED)
 
+add_library(vramtrace_protozero INTERFACE)
+find_path(PROTOZERO_INCLUDE protozero/pbf_writer.hpp REQUIRED)
+target_include_directories(vramtrace_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE})
+
 # Static, so that the command can be copied to a machine that lacks them.
 add_library(vramtrace_elfutils INTERFACE)
 foreach(name dw elf z lzma bz2 zstd)

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "reporters/chart.h"
 #include "reporters/finding_list.h"
 #include "reporters/printable.h"
-#include "reporters/sections.h"
 
 namespace vramtrace::reporters {
 namespace {
@@ -17,6 +17,17 @@ using findings::Severity;
 constexpr size_t kLineWidth = 110;
 // A longer cell pushes its own row along, not the whole column.
 constexpr size_t kWidestColumn = 60;
+
+// Parameters of the terminal's "select graphic rendition".
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kCyan = "36";
+constexpr std::string_view colour_of(Severity severity) {
+  return severity == Severity::Error ? "1;31" : severity == Severity::Warning ? "1;33" : "1;34";
+}
+
+std::string painted(const TextStyle& style, std::string_view colour, std::string_view raw) {
+  return style.colour ? fmt::format("\x1b[{}m{}\x1b[0m", colour, printable(raw)) : printable(raw);
+}
 
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -34,7 +45,32 @@ void write_wrapped(std::ostream& out, std::string_view indent, std::string_view 
   }
 }
 
-void write_table(std::ostream& out, Table table) {
+void write_finding(std::ostream& out, const Finding& finding, bool in_full, const TextStyle& style) {
+  out << fmt::format(
+      "\n{}: {} [{}]\n  at {}\n", painted(style, colour_of(finding.severity), name_of(finding.severity)),
+      painted(style, kBold, finding.title), finding.kind, painted(style, kCyan, place_of(finding)));
+  if (!in_full) return;
+  for (const std::string& line : finding.evidence) write_wrapped(out, "  ", line);
+  write_wrapped(out, "  ", "To do: " + finding.advice);
+}
+
+void write_headline(std::ostream& out, const summary::Summary& summary, const TextStyle& style) {
+  const std::vector<std::string> lines = headline(summary);
+  for (const std::string& line : lines)
+    out << (&line == &lines.front() ? painted(style, kBold, line) : printable(line)) << '\n';
+}
+
+void write_chart(std::ostream& out, const summary::Summary& summary, const TextStyle& style) {
+  if (!summary.view) return;
+  const summary::View& view = *summary.view;
+  const auto lines = chart_lines(view.timeline, summary.processes[view.process].devices[view.device].label);
+  if (!lines.empty()) out << '\n';
+  for (const std::string& line : lines) out << painted(style, kCyan, line) << '\n';
+}
+
+}  // namespace
+
+void write_table(std::ostream& out, Table table, const TextStyle& style) {
   std::vector<size_t> widths;
   for (std::vector<std::string>& row : table.rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -44,7 +80,7 @@ void write_table(std::ostream& out, Table table) {
         widths[column] = std::max(widths[column], width_of(row[column]));
     }
   }
-  out << '\n' << printable(table.title) << '\n';
+  out << '\n' << painted(style, kBold, table.title) << '\n';
   for (const std::vector<std::string>& row : table.rows) {
     for (size_t column = 0; column < row.size(); ++column) {
       const std::string padding(widths[column] - std::min(widths[column], width_of(row[column])), ' ');
@@ -56,44 +92,28 @@ void write_table(std::ostream& out, Table table) {
   }
 }
 
-void write_finding(std::ostream& out, const Finding& finding, bool in_full) {
-  out << '\n'
-      << name_of(finding.severity) << ": " << printable(finding.title) << " [" << finding.kind << "]\n";
-  out << "  at " << printable(place_of(finding)) << '\n';
-  if (!in_full) return;
-  for (const std::string& line : finding.evidence) write_wrapped(out, "  ", line);
-  write_wrapped(out, "  ", "To do: " + finding.advice);
-}
-
-void write_headline(std::ostream& out, const summary::Summary& summary) {
-  for (const std::string& line : headline(summary)) out << printable(line) << '\n';
-}
-
-}  // namespace
-
 void write_text(std::ostream& out, const summary::Summary& summary, const TextStyle& style) {
-  write_headline(out, summary);
-  const size_t shown = std::min(summary.findings.size(), std::max<size_t>(style.most_rows / 2, 1));
-  for (size_t index = 0; index < shown; ++index) write_finding(out, summary.findings[index], true);
-  if (shown < summary.findings.size())
-    out << "\nAnd " << count_of(summary.findings.size() - shown, "more finding") << ": add --all.\n";
-  if (summary.findings.empty())
-    out << "\nNo problems found" << (summary.complete() ? "" : " in what could be read") << ".\n";
-  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table);
-  for (const Table& table : other_tables(summary, style.most_rows)) write_table(out, table);
+  write_headline(out, summary, style);
+  const FindingList list = list_findings(summary, style.most_rows);
+  for (const Finding& finding : list.shown) write_finding(out, finding, true, style);
+  if (!list.remark.empty()) out << '\n' << list.remark << '\n';
+  write_chart(out, summary, style);
+  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table, style);
+  for (const Table& table : other_tables(summary, style.most_rows)) write_table(out, table, style);
   if (!summary.hints.empty()) out << '\n';
   for (const std::string& hint : summary.hints) write_wrapped(out, "", "Hint: " + hint);
 }
 
 void write_epilogue(std::ostream& out, const summary::Summary& summary, const TextStyle& style) {
   constexpr size_t kMostFindings = 3;
-  write_headline(out, summary);
+  write_headline(out, summary, style);
   for (size_t index = 0; index < std::min(summary.findings.size(), kMostFindings); ++index) {
     const Finding& finding = summary.findings[index];
-    if (finding.severity != Severity::Note) write_finding(out, finding, finding.severity == Severity::Error);
+    if (finding.severity != Severity::Note)
+      write_finding(out, finding, finding.severity == Severity::Error, style);
   }
   if (!summary.view || summary.view->when != summary::When::Failure) return;
-  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table);
+  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table, style);
 }
 
 }  // namespace vramtrace::reporters

@@ -3,12 +3,16 @@
 #include <ostream>
 
 #include "core/summary/summary.h"
+#include "reporters/sections.h"
 
 namespace vramtrace::reporters {
 
 struct TextStyle {
   size_t most_rows = 8;  // In each table. Findings get half as many.
+  bool colour = false;
 };
+
+void write_table(std::ostream& out, Table table, const TextStyle& style);
 
 void write_text(std::ostream& out, const summary::Summary& summary, const TextStyle& style);
 

@@ -1,6 +1,7 @@
 #include "tools/conclusion.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <iostream>
 #include <set>
@@ -12,6 +13,7 @@
 #include "core/trace/launchers.h"
 #include "reporters/text.h"
 #include "tools/console.h"
+#include "tools/progress_bar.h"
 
 namespace vramtrace::tools {
 namespace {
@@ -22,8 +24,10 @@ void print_epilogue(const fs::path& folder, const trace::Run& run, symbols::Name
                     const std::optional<std::string>& rank = {}) {
   if (run.files.empty()) return say("the program made no GPU call that could be seen, so there is no trace");
   std::ostringstream epilogue;
-  reporters::write_epilogue(
-      epilogue, summary::analyse(run, names, {.when = summary::When::FailureElsePeak, .rank = rank}), {});
+  const summary::Summary summary = with_progress(run, [&] {
+    return summary::analyse(run, names, {.when = summary::When::FailureElsePeak, .rank = rank});
+  });
+  reporters::write_epilogue(epilogue, summary, {.colour = wants_colour(STDERR_FILENO)});
   std::cerr << '\n' + epilogue.str() + '\n';
   const std::string shown = folder.string().starts_with('-') ? "./" + folder.string() : folder.string();
   say(fmt::format("for the whole report: vramtrace report {}", shell_word(shown)));

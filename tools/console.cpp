@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/trace/file_reader.h"
+#include "core/trace/launch_environment.h"
 #include "core/units.h"
 #include "reporters/printable.h"
 
@@ -45,6 +46,26 @@ trace::Run open_run(const TraceOptions& options) {
   return run;
 }
 
+trace::Run only_rank(trace::Run run, const std::optional<std::string>& rank) {
+  std::erase_if(run.files, [&rank](const fs::path& file) {
+    return rank && trace::FileReader::identify(file).first.rank != *rank;
+  });
+  return run;
+}
+
+double seconds_from(std::string_view option, const std::string& text) {
+  if (const std::optional<double> seconds = parse_seconds(text)) return *seconds;
+  throw UserError(fmt::format("{} takes a time such as 2s or 100us, not \"{}\"", option, text));
+}
+
+bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && trace::first_set({"TERM"}) != "dumb"; }
+
+bool wants_colour(int descriptor) {
+  return is_terminal(descriptor) && trace::first_set({"NO_COLOR"}).empty();
+}
+
+bool is_stdout(const fs::path& output) { return output.empty() || output == "-"; }
+
 void store_names(const fs::path& file, symbols::Names& names) {
   names.store(trace::FileReader(file).definitions(), file);
 }
@@ -55,7 +76,7 @@ void write_output(const fs::path& path, const std::function<void(std::ostream&)>
       throw UserError(fmt::format("cannot write {}: {}", path.empty() ? "the output" : path.string(),
                                   std::strerror(errno)));
   };
-  if (path.empty() || path == "-") {
+  if (is_stdout(path)) {
     write(std::cout);
     return check(std::cout);
   }

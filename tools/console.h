@@ -21,6 +21,17 @@ std::string shell_word(const std::string& word);
 // Says so if the folder holds other runs too.
 trace::Run open_run(const TraceOptions& options);
 
+// With no rank, the whole run.
+trace::Run only_rank(trace::Run run, const std::optional<std::string>& rank);
+
+// Throws UserError, naming the option, unless `text` is a time.
+double seconds_from(std::string_view option, const std::string& text);
+
+// One that understands escape sequences.
+bool is_terminal(int descriptor);
+bool wants_colour(int descriptor);
+bool is_stdout(const std::filesystem::path& output);
+
 void store_names(const std::filesystem::path& file, symbols::Names& names);
 
 // To stdout if `path` is empty. A file is replaced only once all of it is written.

@@ -71,6 +71,30 @@ void add_report(CLI::App& app, int& exit_code) {
   verb.add_flag("--all", options.all, "List every finding and holder");
 }
 
+void add_export(CLI::App& app, int& exit_code) {
+  auto [verb, options] = add_verb(app, exit_code, "export", "Convert a trace for other tools", export_trace);
+  add_trace(verb, options.trace);
+  verb.add_option("--format", options.format, "The output's format")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "pprof", "folded", "csv"}))
+      ->type_name("");
+  verb.add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
+  verb.add_option("--rank", options.rank, "Only this rank")->type_name("N");
+  verb.add_option("--value", options.value, "pprof, folded: what weighs a stack (default: peak_bytes)")
+      ->type_name("NAME");
+  verb.add_flag("--own-frames", options.own_frames, "pprof, folded: leave out library frames");
+  verb.add_option("--resolution", options.resolution, "perfetto: leave out shorter calls, and thin counters")
+      ->type_name("TIME");
+}
+
+void add_top(CLI::App& app, int& exit_code) {
+  auto [verb, options] = add_verb(app, exit_code, "top", "Watch the memory of a running job", top);
+  add_trace(verb, options.trace);
+  verb.add_option("--rank", options.rank, "Only this rank")->type_name("N");
+  verb.add_option("--interval", options.interval, "Between frames (default: 1s)")->type_name("TIME");
+  verb.add_flag("--once", options.once, "Print one frame, as when the output is not a terminal");
+}
+
 void add_symbolize(CLI::App& app, int& exit_code) {
   auto [verb, options] =
       add_verb(app, exit_code, "symbolize", "Store names with a trace that `run` did not finish", symbolize);
@@ -83,7 +107,7 @@ int parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "vramtrace " VRAMTRACE_VERSION);
   app.require_subcommand(1);
   int exit_code = 0;
-  for (const auto add : {add_run, add_report, add_symbolize}) add(app, exit_code);
+  for (const auto add : {add_run, add_report, add_export, add_top, add_symbolize}) add(app, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -1,9 +1,12 @@
+#include <unistd.h>
+
 #include "core/error.h"
 #include "core/summary/analyse.h"
 #include "reporters/json.h"
 #include "reporters/markdown.h"
 #include "reporters/text.h"
 #include "tools/console.h"
+#include "tools/progress_bar.h"
 #include "tools/verbs.h"
 
 namespace vramtrace::tools {
@@ -31,10 +34,12 @@ summary::Selection selection_from(const ReportOptions& options) {
 int report(const ReportOptions& options) {
   const summary::Selection selection = selection_from(options);
   symbols::Names names(options.trace.naming);
-  const summary::Summary summary = summary::analyse(open_run(options.trace), names, selection);
+  const trace::Run run = open_run(options.trace);
+  const summary::Summary summary =
+      with_progress(run, [&] { return summary::analyse(run, names, selection); });
   write_output(options.output, [&](std::ostream& out) {
     if (options.format == "json") return reporters::write_json(out, summary);
-    reporters::TextStyle style;
+    reporters::TextStyle style{.colour = is_stdout(options.output) && wants_colour(STDOUT_FILENO)};
     if (options.all) style.most_rows = UINT32_MAX;
     if (options.format == "markdown") return reporters::write_markdown(out, summary, style.most_rows);
     reporters::write_text(out, summary, style);

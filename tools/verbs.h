@@ -38,6 +38,25 @@ struct ReportOptions {
 };
 int report(const ReportOptions& options);
 
+struct ExportOptions {
+  TraceOptions trace;
+  std::string format;
+  std::filesystem::path output;
+  std::optional<std::string> rank;
+  std::optional<std::string> value;
+  bool own_frames = false;
+  std::optional<std::string> resolution;
+};
+int export_trace(const ExportOptions& options);
+
+struct TopOptions {
+  TraceOptions trace;
+  std::optional<std::string> rank;
+  std::string interval = "1s";
+  bool once = false;
+};
+int top(const TopOptions& options);
+
 int symbolize(const TraceOptions& options);
 
 }  // namespace vramtrace::tools

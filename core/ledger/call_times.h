@@ -37,6 +37,8 @@ class CallTimes {
  public:
   CallTimes(size_t strings, Ticks slow) : by_api_(strings), slow_(slow) {}
 
+  void add_strings(size_t total) { by_api_.resize(total); }  // Of a growing trace.
+
   // True if the call is slow enough to pass to `keep`.
   bool count(const trace::Call& call) {
     std::unique_ptr<CallTotals>& totals = by_api_[call.api];

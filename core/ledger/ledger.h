@@ -52,6 +52,8 @@ class Ledger {
     thread_ = thread;
   }
 
+  void add_stacks() { recent_holders_.resize(definitions_.stacks.size()); }  // Of a growing trace.
+
   // Each returns the allocation that the call concerned, if it is one that counts as usage.
   std::optional<Allocation> on(const trace::Acquire& call);
   std::optional<Allocation> on(const trace::Release& call);

@@ -83,6 +83,8 @@ struct Levels {
   bool measured = false;    // There was a reading.
   bool estimate = false;    // It was device-wide.
 
+  bool operator==(const Levels&) const = default;
+
   int64_t& operator[](Use use) { return by_use[static_cast<size_t>(use)]; }
   int64_t operator[](Use use) const { return by_use[static_cast<size_t>(use)]; }
 

@@ -35,6 +35,8 @@ class ReplayedProcess {
   const trace::FileReader& reader() const { return reader_; }
 
  private:
+  friend class FollowedProcess;
+
   template <class Observer>
   struct Both {
     ledger::Replay& replay;
@@ -54,7 +56,7 @@ class ReplayedProcess {
 
   trace::FileReader reader_;
   symbols::ProcessSites sites_;
-  std::map<std::string_view, uint32_t> places_;
+  std::map<std::string, uint32_t> places_;
   ledger::Replay replay_;
   findings::Subject subject_;
 };

@@ -7,6 +7,12 @@ namespace {
 
 using ledger::Mark;
 
+auto size_of(const SiteFigures& figures) {
+  return std::tuple(figures.weight(), figures.live_bytes, figures.allocated_bytes);
+}
+
+}  // namespace
+
 SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, bool has_the_peak,
                        bool has_the_tensor_peak) {
   SiteFigures figures;
@@ -25,12 +31,6 @@ SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, b
   }
   return figures;
 }
-
-auto size_of(const SiteFigures& figures) {
-  return std::tuple(figures.weight(), figures.live_bytes, figures.allocated_bytes);
-}
-
-}  // namespace
 
 void SiteFigures::add(const SiteFigures& other) {
   allocations += other.allocations;

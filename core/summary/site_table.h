@@ -7,6 +7,10 @@
 
 namespace vramtrace::summary {
 
+// Bytes at a peak count only on the one device that has the job's peak.
+SiteFigures figures_of(const ledger::Book& book, const ledger::Holder& holder, bool has_the_peak,
+                       bool has_the_tensor_peak);
+
 class SiteTable {
  public:
   // Bytes at a peak are those of the one device that has the job's peak.

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/trace/checksum_x86.h"
+#include "core/trace/progress.h"
 
 namespace vramtrace::trace {
 namespace {
@@ -218,6 +219,7 @@ bool FileReader::load_next_chunk(Cursor& cursor) {
   if (!cursor.payload) cursor.payload = std::make_unique<Payload>();
   while (cursor.next_chunk <= cursor.last_chunk) {
     const size_t length = load(*cursor.next_chunk++, *cursor.payload);
+    chunks_replayed.fetch_add(1, std::memory_order_relaxed);
     if (length == 0) continue;
     cursor.codec = {};
     cursor.in = cursor.payload->data();

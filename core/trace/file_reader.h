@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -38,6 +39,23 @@ class FileReader {
   // Calls `visitor.advance(time, thread)` and then `visitor.on(event)` for every event, in order of time.
   template <class Visitor>
   void replay(Visitor& visitor);
+
+  // How far a growing file has been replayed. It outlives the reader, which sees the file as it was opened.
+  struct Bookmark {
+    struct Place {
+      uint32_t sequence = 0;
+      size_t offset = 0;  // Of the end of the last event that was decoded.
+      bool delivered = false;
+      uint32_t thread = 0;
+    };
+    std::map<uint32_t, Place> lanes;
+    Ticks now = 0;
+  };
+
+  // Replays from `bookmark` to the time `until`, and moves it there. False, with nothing delivered, if a
+  // chunk that it points into has gone, or if an event has since been written that belongs before it.
+  template <class Visitor>
+  bool replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until);
 
  private:
   struct ChunkEntry {
@@ -72,6 +90,8 @@ class FileReader {
   bool load_next_chunk(Cursor& cursor);
   std::vector<Cursor> open_lanes();
   void note_damage();
+  bool resume(std::vector<Cursor>& cursors, const Bookmark& bookmark, std::vector<Cursor*>& with_events);
+  static void mark(const std::vector<Cursor>& cursors, Bookmark& bookmark);
 
   [[gnu::always_inline]] bool step(Cursor& cursor) {
     for (;;) {
@@ -119,11 +139,15 @@ class FileReader {
 
 template <class Visitor>
 void FileReader::replay(Visitor& visitor) {
+  Bookmark start;
+  replay_more(visitor, start, UINT64_MAX);
+}
+
+template <class Visitor>
+bool FileReader::replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until) {
   std::vector<Cursor> cursors = open_lanes();
   std::vector<Cursor*> heap;
-  for (Cursor& cursor : cursors) {
-    if (step(cursor)) heap.push_back(&cursor);
-  }
+  if (!resume(cursors, bookmark, heap)) return false;
   // Within one tick a free goes first, since the allocation beside it may have been given its address.
   const auto rank = [](const Cursor* cursor) {
     return cursor->when * 2 + (cursor->type == kTypeIn<Release, EventRecords> ? 0 : 1);
@@ -131,11 +155,12 @@ void FileReader::replay(Visitor& visitor) {
   const auto later = [&](const Cursor* a, const Cursor* b) { return rank(a) > rank(b); };
   std::make_heap(heap.begin(), heap.end(), later);
 
-  Ticks now = 0;
-  while (!heap.empty()) {
+  const uint64_t last_rank = std::min(until, UINT64_MAX / 2) * 2 + 1;
+  Ticks now = bookmark.now;
+  while (!heap.empty() && rank(heap.front()) <= last_rank) {
     std::pop_heap(heap.begin(), heap.end(), later);
     Cursor& cursor = *heap.back();
-    const uint64_t turn_ends = heap.size() > 1 ? rank(heap.front()) : UINT64_MAX;
+    const uint64_t turn_ends = heap.size() > 1 ? std::min(rank(heap.front()), last_rank) : last_rank;
     bool more = true;
     do {
       now = std::max(now, cursor.when);
@@ -156,6 +181,9 @@ void FileReader::replay(Visitor& visitor) {
       heap.pop_back();
     }
   }
+  bookmark.now = now;
+  mark(cursors, bookmark);
+  return true;
 }
 
 }  // namespace vramtrace::trace

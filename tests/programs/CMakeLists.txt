@@ -50,6 +50,7 @@ foreach(source c_host.c caller_scope.cpp deep_bind.cpp honest_lookups.cpp local_
   add_program(rules/${source})
 endforeach()
 target_compile_options(program_stacks PRIVATE -fomit-frame-pointer)
+add_program(watched.cpp sim_cuda)
 add_program(dump_stacks.cpp vramtrace_trace)
 add_program(fft_plans.cpp sim_cufft sim_cuda)
 add_program(habits.cpp sim_cufft sim_cuda)

@@ -193,5 +193,50 @@ TEST_CASE("across threads a free counts from its start, and an allocation from i
   CHECK(Contents(trace.save()).events == Texts{text_of(freed), text_of(taken)});
 }
 
+// Looks at a growing file with a new reader each time.
+struct Follower {
+  bool look(const std::filesystem::path& path, Ticks until = UINT64_MAX) {
+    return FileReader(path).replay_more(*this, bookmark, until);
+  }
+  void advance(Ticks /*now*/, uint32_t /*thread*/) {}
+  void on(const auto& event) { events.push_back(text_of(event)); }
+
+  FileReader::Bookmark bookmark;
+  Texts events;
+};
+
+TEST_CASE("Following a growing file gives the events of one whole replay") {
+  SmallTrace trace;
+  Follower follower;
+  std::array<ChunkWriter, 2> writers;
+  for (uint32_t turn = 0; turn < 24; ++turn) {
+    const uint32_t lane = turn % 2;
+    if (turn % 8 < 2) trace.start(writers[lane], 2 + lane, turn / 8);
+    const Ticks now = Ticks{100} * (turn + 1);
+    if (turn != 9) writers[lane].append(call_at<Acquire>(now, 3));
+    REQUIRE(follower.look(trace.save(), turn % 3 == 0 ? UINT64_MAX : now - 50));
+  }
+  REQUIRE(follower.events.size() < 23);
+  REQUIRE(follower.look(trace.save()));
+  CHECK(follower.events == Contents(trace.save()).events);
+}
+
+TEST_CASE("A follower is told to start over") {
+  SmallTrace trace;
+  Follower follower;
+  ChunkWriter slow;
+  ChunkWriter fast;
+  trace.start(slow, 2);
+  trace.start(fast, 3);
+  fast.append(call_at<Acquire>(200, 3));
+  REQUIRE(follower.look(trace.save()));
+
+  SECTION("when a free turns up that began before what it has seen") { slow.append(call_at<Release>(100, 500)); }
+  SECTION("when its chunk was reused by the same lane") { fast.start(trace.last_chunk(), 3, 5, 300); }
+  SECTION("when its chunk was reused by another lane") { slow.start(trace.last_chunk(), 2, 1, 300); }
+  CHECK(!follower.look(trace.save()));
+  CHECK(follower.events.size() == 1);
+}
+
 }  // namespace
 }  // namespace vramtrace::trace

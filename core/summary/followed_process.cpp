@@ -1,0 +1,95 @@
+#include "core/summary/followed_process.h"
+
+#include "core/summary/ending.h"
+#include "core/trace/launch_environment.h"
+
+namespace vramtrace::summary {
+namespace {
+
+using trace::FileReader;
+using trace::Ticks;
+
+// Threads' chunks are looked at one after another, so the newest events of one may lack those of the next.
+constexpr double kLagSeconds = 0.1;
+// A free counts from its start, but is written when it returns. One that hangs must not freeze the view.
+constexpr double kLongestWaitForACallSeconds = 2;
+
+// The time up to which a busy process has most likely written all its events.
+Ticks settled_until(const FileReader& reader) {
+  const auto before_the_end = [&](double seconds) {
+    return reader.last_tick() - std::min(reader.last_tick(), reader.clock().ticks(seconds));
+  };
+  Ticks until = before_the_end(kLagSeconds);
+  for (const trace::RunningCall& call : reader.running_calls()) {
+    if (call.start > before_the_end(kLongestWaitForACallSeconds)) until = std::min(until, call.start - 1);
+  }
+  return until;
+}
+
+// A replay has a fixed number of devices, and only damage takes other definitions away.
+bool continues(const trace::Definitions& earlier, const trace::Definitions& later) {
+  return later.devices.size() == earlier.devices.size() && later.stacks.size() >= earlier.stacks.size() &&
+         later.strings.size() >= earlier.strings.size();
+}
+
+bool take_events(FileReader& reader, ledger::Replay& replay, FileReader::Bookmark& bookmark, Ticks until) {
+  if (std::ranges::none_of(reader.definitions().devices, ledger::has_residency))
+    return reader.replay_more(replay, bookmark, until);
+  const bool is_from_the_start = bookmark.lanes.empty();
+  const uint64_t failures = replay.failed_requests;
+  ledger::AwaitResidency waiting(reader.definitions(), replay);
+  if (!reader.replay_more(waiting, bookmark, until)) return false;
+  waiting.finish();
+  // An allocation that an earlier look counted may just have failed to become resident.
+  return is_from_the_start || replay.failed_requests == failures;
+}
+
+bool is_gone(const findings::Subject& subject) {
+  return subject.ending.time ||
+         (subject.definitions.process.host == trace::host_name() && !subject.ending.may_be_running);
+}
+
+}  // namespace
+
+FollowedProcess::FollowedProcess(const std::filesystem::path& file, symbols::Names& names,
+                                 const trace::Run& run)
+    : file_(file), names_(names) {
+  start_over(run);
+  catch_up(run);
+}
+
+void FollowedProcess::start_over(const trace::Run& run) {
+  process_ = std::make_unique<ReplayedProcess>(file_, names_, run, std::nullopt);
+  bookmark_ = {};
+}
+
+void FollowedProcess::catch_up(const trace::Run& run) {
+  // `run` records the ending after the process has gone.
+  if (has_ended_) process_->subject_.ending = ending_of(process_->reader_, run);
+  while (!has_ended_ && !replay_more(run)) start_over(run);
+}
+
+bool FollowedProcess::replay_more(const trace::Run& run) {
+  ReplayedProcess& process = *process_;
+  FileReader& reader = process.reader_;
+  ledger::Replay& replay = process.replay_;
+
+  FileReader fresh(file_);
+  if (!continues(reader.definitions(), fresh.definitions())) return false;
+  const bool is_quiet = fresh.last_tick() == reader.last_tick();
+  // Destructors still free memory after the exit is recorded.
+  const bool is_complete = is_quiet && is_gone(process.subject_);
+  reader = std::move(fresh);
+  process.sites_ = names_.sites(reader.definitions(), file_);
+  process.subject_.ending = ending_of(reader, run);
+  replay.ledger.add_stacks();
+  replay.calls.add_strings(reader.definitions().strings.size());
+
+  if (!take_events(reader, replay, bookmark_, is_quiet ? UINT64_MAX : settled_until(reader))) return false;
+  for (ledger::Book& book : replay.ledger.books()) book.settle();
+  if (is_complete) replay.finish();
+  has_ended_ = is_complete;
+  return true;
+}
+
+}  // namespace vramtrace::summary

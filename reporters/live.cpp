@@ -1,0 +1,96 @@
+#include "reporters/live.h"
+
+#include <algorithm>
+
+#include "core/summary/view.h"
+#include "reporters/printable.h"
+
+namespace vramtrace::reporters {
+namespace {
+
+struct Row {
+  const LiveProcess* process;
+  trace::DeviceId device;
+  summary::DeviceUse use;
+};
+
+std::vector<Row> rows_of(const LiveJob& job) {
+  std::vector<Row> rows;
+  for (const LiveProcess& process : job.processes) {
+    for (trace::DeviceId device = 1; device < process.subject.books().size(); ++device) {
+      if (!process.subject.books()[device].holders().empty())
+        rows.push_back({&process, device, summary::device_use(process.subject, device)});
+    }
+  }
+  return rows;
+}
+
+std::string state_of(const LiveProcess& process) {
+  const findings::Ending& ending = process.subject.ending;
+  if (ending.signal) return fmt::format("signal {}", *ending.signal);
+  if (ending.exit_code) return fmt::format("exit {}", *ending.exit_code);
+  return process.has_ended ? "ended" : ending.may_be_running ? "running" : "no end seen";
+}
+
+Table process_table(const std::vector<Row>& rows, size_t chosen, size_t most_rows) {
+  const size_t count = std::min(rows.size(), most_rows);
+  const size_t first = std::min(chosen - std::min(chosen, count / 2), rows.size() - count);
+  Table table{count == rows.size()
+                  ? "Footprints"
+                  : fmt::format("Footprints {} to {} of {}", first + 1, first + count, rows.size()),
+              4,
+              {{"", "latest", "peak", "failures", "device", "state", "process"}}};
+  for (size_t index = first; index < first + count; ++index) {
+    const auto& [process, device, use] = rows[index];
+    const trace::Process& identity = process->subject.definitions.process;
+    const auto size = [](const summary::Ledger& ledger) {
+      return (ledger.estimate ? "~" : "") + format_bytes(ledger.footprint);
+    };
+    table.rows.push_back({index == chosen ? ">" : "", size(use.end), size(use.peak),
+                          format_count(process->subject.replay.failed_requests), use.label,
+                          state_of(*process),
+                          fmt::format("{}{} {}", identity.rank.empty() ? "" : "rank " + identity.rank + ", ",
+                                      fmt::format("pid {},", identity.pid), identity.program)});
+  }
+  return table;
+}
+
+// As much of a summary as the report's own tables need.
+summary::Summary summary_of(const Row& row) {
+  summary::Summary result;
+  result.processes.emplace_back().devices.push_back(row.use);
+  result.view = summary::make_view(row.process->subject, row.device, summary::When::End);
+  if (!row.process->has_ended) result.view->when = summary::When::Time;
+  return result;
+}
+
+}  // namespace
+
+size_t write_live(std::ostream& out, const LiveJob& job, std::optional<size_t> chosen, size_t height,
+                  const TextStyle& style) {
+  out << printable(job.status) << '\n';
+  for (const std::string& problem : job.problems) out << "Incomplete: " << printable(problem) << '\n';
+  const std::vector<Row> rows = rows_of(job);
+  if (rows.empty()) {
+    out << "\nNo device memory has been used.\n";
+    return 0;
+  }
+  const auto fullest = std::ranges::max_element(
+      rows, {}, [](const Row& row) { return std::pair(!row.process->has_ended, row.use.end.footprint); });
+  const size_t shown = std::min<size_t>(chosen.value_or(fullest - rows.begin()), rows.size() - 1);
+  const Table processes = process_table(rows, shown, std::max<size_t>(height / 5, 1));
+  write_table(out, processes, style);
+
+  const summary::Summary summary = summary_of(rows[shown]);
+  const auto lines_with = [&](size_t most_rows) {
+    size_t lines = 1 + job.problems.size() + 2 + processes.rows.size();
+    for (const Table& table : ledger_tables(summary, most_rows)) lines += 2 + table.rows.size();
+    return lines;
+  };
+  size_t most_rows = std::min(height, style.most_rows);
+  while (most_rows > 2 && lines_with(most_rows) > height) --most_rows;
+  for (const Table& table : ledger_tables(summary, most_rows)) write_table(out, table, style);
+  return shown;
+}
+
+}  // namespace vramtrace::reporters
