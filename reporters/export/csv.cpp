@@ -1,5 +1,8 @@
 #include <fmt/compile.h>
 
+#include <concepts>
+#include <limits>
+
 #include "reporters/export/block_output.h"
 #include "reporters/export/formats.h"
 #include "reporters/export/steps.h"
@@ -67,9 +70,17 @@ class RowWriter {
   void finish() { write_block(out_, buffer_, true); }
 
  private:
+  static size_t most_bytes(std::string_view text) { return text.size(); }
+  static size_t most_bytes(std::integral auto /*number*/) {
+    return std::numeric_limits<uint64_t>::digits10 + 1;
+  }
+
+  // Making room once and writing through a pointer is far faster than appending each field.
   template <class Format, class... Arguments>
   void add(const Format& format, const Arguments&... arguments) {
-    fmt::format_to(fmt::appender(buffer_), format, arguments...);
+    const size_t used = buffer_.size();
+    buffer_.resize(used + fmt::string_view(format).size() + (most_bytes(arguments) + ...));
+    buffer_.resize(fmt::format_to(buffer_.data() + used, format, arguments...) - buffer_.data());
   }
 
   void phase_row(trace::Ticks time, uint32_t thread, std::string_view kind, trace::StringId name) {
