@@ -231,7 +231,9 @@ TEST_CASE("A follower is told to start over") {
   fast.append(call_at<Acquire>(200, 3));
   REQUIRE(follower.look(trace.save()));
 
-  SECTION("when a free turns up that began before what it has seen") { slow.append(call_at<Release>(100, 500)); }
+  SECTION("when a free turns up that began before what it has seen") {
+    slow.append(call_at<Release>(100, 500));
+  }
   SECTION("when its chunk was reused by the same lane") { fast.start(trace.last_chunk(), 3, 5, 300); }
   SECTION("when its chunk was reused by another lane") { slow.start(trace.last_chunk(), 2, 1, 300); }
   CHECK(!follower.look(trace.save()));
