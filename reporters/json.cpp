@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "reporters/repeatable_json.h"
+
 namespace vramtrace::reporters {
 namespace {
 
@@ -138,7 +140,9 @@ Json with_figures(Json entry, const SiteFigures& figures) {
 Json line_json(const SiteLine& line) {
   const auto own = std::ranges::find(line.frames, true, &symbols::Frame::user);
   const symbols::Frame frame = own != line.frames.end() ? *own : symbols::Frame{};
-  return with_figures({{"label", line.label}, {"file", frame.file}, {"line", frame.line}}, line.figures);
+  return with_figures(
+      {{"label", line.label}, {"owner", line.owner}, {"file", frame.file}, {"line", frame.line}},
+      line.figures);
 }
 
 Json site_json(const Site& site) {
@@ -257,6 +261,7 @@ void write_json(std::ostream& out, const Summary& summary) {
     return Json{{"name", call.name}, {"bytes", call.bytes}, {"site", call.site}};
   });
   json["sites"] = list(summary.sites, site_json);
+  add_repeatable(json, summary.repeatable);
   out << json.dump(1, ' ', true, Json::error_handler_t::replace) << '\n';
 }
 

@@ -10,7 +10,8 @@ using trace::Memory;
 using trace::Space;
 
 Ledger::Ledger(const trace::Definitions& definitions, const StackTraits& traits)
-    : definitions_(definitions),
+    : thread_peaks(definitions.process.pid, definitions.devices.size(), traits.threads),
+      definitions_(definitions),
       traits_(traits),
       books_(definitions.devices.size()),
       recent_holders_(definitions.stacks.size()) {}
@@ -74,6 +75,7 @@ inline void Ledger::take(const Allocation& allocation, uint64_t address) {
   Book& book = books_[allocation.device];
   Holder& holder = book.holder(allocation.holder);
   book.take(holder, {allocation.bytes, 1}, now_);
+  thread_peaks.change(thread_, allocation.device, allocation.holder, holder, allocation.bytes);
   if (allocation.rounded != Allocation::Rounded::No)
     book.adjust().rounding += rounding(allocation, address, 1);
   count_host_visible(holder.use, allocation.bytes);
@@ -83,6 +85,7 @@ inline void Ledger::give_back(const Allocation& allocation, uint64_t address) {
   Book& book = books_[allocation.device];
   Holder& holder = book.holder(allocation.holder);
   book.give_back(holder, {allocation.bytes, 1}, now_);
+  thread_peaks.change(thread_, allocation.device, allocation.holder, holder, -allocation.bytes);
   Levels& levels = book.adjust();
   if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
   if (holder.use == Use::Managed)
@@ -252,6 +255,7 @@ std::vector<std::pair<uint64_t, Allocation>> Ledger::live(trace::DeviceId device
 }
 
 void Ledger::finish() {
+  thread_peaks.end_test();
   for (Book& book : books_) book.finish(now_);
   for (const auto& [device, teardown] : teardowns_) {
     Book& book = books_[device];

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "core/ledger/book.h"
+#include "core/ledger/thread_peaks.h"
 #include "core/trace/definitions.h"
 #include "core/trace/events.h"
 
@@ -25,6 +26,7 @@ namespace vramtrace::ledger {
 struct StackTraits {
   std::function<bool(trace::StackId)> is_framework_cache;
   std::function<uint32_t(trace::StackId)> place;  // Equal for stacks that leave the user's code at one line.
+  ThreadPeaks::Traits threads;
 };
 
 struct Counts {
@@ -77,6 +79,8 @@ class Ledger {
   const Counts& counts() const { return counts_; }
   // By address, the calls that failed to make memory resident which has not been freed since.
   const std::map<uint64_t, trace::Call>& not_resident() const { return not_resident_; }
+
+  ThreadPeaks thread_peaks;
 
  private:
   struct AddressHash {

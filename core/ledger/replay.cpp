@@ -35,6 +35,7 @@ void Replay::on(const trace::Acquire& call) {
     fft_plans.nested(call, allocation ? allocation->bytes : 0);
   if (call.failed()) [[unlikely]] {
     if (!is_tensor) ++failed_requests;
+    ledger.thread_peaks.failed(call.stack, !is_tensor);
     if (call.outcome == trace::Outcome::Refused) ++refused_requests;
     if (!call.lacked_memory()) return;
     Failure& failure = failures.failed(thread_, call, call.memory);
@@ -83,6 +84,7 @@ void Replay::on(const trace::Operation& call) {
     calls.keep({call, SlowCall::Kind::Other, bounded(call.bytes), true});
   if (!call.lacked_memory()) return;
   ++failed_requests;
+  ledger.thread_peaks.failed(call.stack, true);
   Failure& failure = failures.failed(thread_, call);
   failure.action = call.action;
   if (call.action != Action::Launch) return;
@@ -122,7 +124,10 @@ void Replay::on(const trace::Neighbour& neighbour) {
   failures.evidence(thread_).neighbours.push_back(neighbour);
 }
 
-void Replay::on(const trace::Phase& phase) { phases.on(phase, now_); }
+void Replay::on(const trace::Phase& phase) {
+  phases.on(phase, now_);
+  ledger.thread_peaks.on(phase);
+}
 
 void Replay::finish() {
   timeline.finish(now_);

@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vramtrace_summary STATIC ${sources})
 target_link_libraries(vramtrace_summary PUBLIC vramtrace_findings vramtrace_trace PRIVATE nlohmann_json::nlohmann_json)

@@ -42,6 +42,7 @@ class Builder {
     add_calls(subject);
     add_plans(subject);
     add_phases(subject);
+    summary_.repeatable.add(subject);
     for (Finding& finding : findings::find_all(subject)) {
       sites_.line_for(subject, finding.stack);
       add_finding(std::move(finding), process.identity.rank);

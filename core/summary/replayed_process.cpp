@@ -1,6 +1,7 @@
 #include "core/summary/replayed_process.h"
 
 #include "core/summary/ending.h"
+#include "core/summary/gate/repeatable.h"
 
 namespace vramtrace::summary {
 namespace {
@@ -25,7 +26,8 @@ ledger::StackTraits ReplayedProcess::traits() {
   return {[this](trace::StackId stack) { return sites_.of(stack).framework_cache; },
           [this](trace::StackId stack) {
             return places_.try_emplace(sites_.of(stack).label, places_.size()).first->second;
-          }};
+          },
+          gate::thread_traits(sites_)};
 }
 
 ledger::ReplayOptions ReplayedProcess::options(std::optional<double> snapshot_at) const {

@@ -10,6 +10,7 @@
 #include "core/findings/finding.h"
 #include "core/findings/subject.h"
 #include "core/ledger/levels.h"
+#include "core/summary/gate/repeatable.h"
 #include "core/summary/job.h"
 #include "core/symbols/sites.h"
 
@@ -168,6 +169,7 @@ struct Summary {
   std::vector<UnfinishedCall> unfinished_calls;
   std::vector<FftPlan> fft_plans;
   std::vector<Phase> phases;
+  gate::Repeatable repeatable;
 
   bool complete() const { return problems.empty(); }
 };

@@ -245,9 +245,19 @@ struct Neighbour {
 struct Phase {
   Ticks time = 0;
   StringId name = 0;
-  uint64_t range = 0;  // Unique among the open ranges.
+  uint64_t range = 0;    // Unique among the open ranges.
+  bool is_test = false;  // The rest is what the test's marker allows it.
+  bool has_budget = false;
+  uint64_t budget = 0;
+  uint64_t expected_failures = 0;
 
-  static constexpr std::tuple fields{moment(&Phase::time), plain(&Phase::name), plain(&Phase::range)};
+  static constexpr std::tuple fields{moment(&Phase::time),
+                                     plain(&Phase::name),
+                                     plain(&Phase::range),
+                                     plain(&Phase::is_test),
+                                     plain(&Phase::has_budget),
+                                     size(&Phase::budget),
+                                     plain(&Phase::expected_failures)};
 };
 
 // A managed range that a kernel was handed, at the end of the wait that followed. Bytes on the host are

@@ -14,29 +14,43 @@ constexpr size_t kMostNames = 16384;
 struct Phases {
   std::mutex mutex;
   std::map<std::string, trace::StringId, std::less<>> names;
-  std::map<uint64_t, std::pair<Ticks, std::string>> early;
+  std::map<uint64_t, std::pair<trace::Phase, std::string>> early;
 
-  trace::StringId id_of(std::string_view name) {
+  trace::StringId id_of(std::string_view name, bool is_test) {
     if (const auto known = names.find(name); known != names.end()) return known->second;
-    if (names.size() >= kMostNames) return recorder().intern("(further names)");
+    if (names.size() >= kMostNames && !is_test) return recorder().intern("(further names)");
     return names.emplace(name, recorder().intern(name.empty() ? "(unnamed)" : name)).first->second;
   }
 };
 
 Lane* lane_if_recording() { return recorder().is_open() ? this_threads_lane() : nullptr; }
 
-}  // namespace
-
-void begin_phase(uint64_t range, std::string_view name) {
+void begin(trace::Phase phase, std::string_view name) {
   Lane* const lane = lane_if_recording();
   auto& phases = per_process<Phases>();
   const std::lock_guard lock(phases.mutex);
   if (lane != nullptr) {
-    const trace::StringId id = phases.id_of(name);
-    lane->append(trace::Phase{ticks(), id, range});
+    phase.name = phases.id_of(name, phase.is_test);
+    phase.time = ticks();
+    lane->append(phase);
   } else if (phases.early.size() < kMostNames) {
-    phases.early[range] = {ticks(), std::string(name)};
+    phase.time = ticks();
+    phases.early[phase.range] = {phase, std::string(name)};
   }
+}
+
+}  // namespace
+
+void begin_phase(uint64_t range, std::string_view name) { begin({.range = range}, name); }
+
+void begin_test(uint64_t range, std::string_view name, std::optional<uint64_t> budget,
+                uint64_t expected_failures) {
+  begin({.range = range,
+         .is_test = true,
+         .has_budget = budget.has_value(),
+         .budget = budget.value_or(0),
+         .expected_failures = expected_failures},
+        name);
 }
 
 void end_phase(uint64_t range) {
@@ -49,8 +63,11 @@ void end_phase(uint64_t range) {
 void record_early_phases(Lane& lane) {
   auto& phases = per_process<Phases>();
   const std::lock_guard lock(phases.mutex);
-  for (const auto& [range, opened] : phases.early)
-    lane.append(trace::Phase{opened.first, phases.id_of(opened.second), range});
+  for (auto& [range, opened] : phases.early) {
+    auto& [phase, name] = opened;
+    phase.name = phases.id_of(name, phase.is_test);
+    lane.append(phase);
+  }
   phases.early.clear();
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace vramtrace::interpose {
@@ -10,6 +11,8 @@ namespace vramtrace::interpose {
 class Lane;
 
 void begin_phase(uint64_t range, std::string_view name);
+void begin_test(uint64_t range, std::string_view name, std::optional<uint64_t> budget,
+                uint64_t expected_failures);
 void end_phase(uint64_t range);
 void record_early_phases(Lane& lane);
 

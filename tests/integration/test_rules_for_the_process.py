@@ -8,7 +8,7 @@ from harness import LIBRARY, MIB, PLUGINS, PROGRAMS, Trace, only
 
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "ld-linux-x86-64.so.2"}
 HOOK = re.compile(
-    r"cu[A-Z]\w+|cufft\w+|zes?[A-Z]\w+|dlsym|dlclose|_[eE]xit|"
+    r"cu[A-Z]\w+|cufft\w+|zes?[A-Z]\w+|dlsym|dlclose|_[eE]xit|vramtrace_(begin|end)_test|"
     r"__asan_default_options|InitializeInjectionNvtx2|_ZN3c10\d+report\w+"
 )
 
