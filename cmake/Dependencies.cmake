@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
 find_package(tsl-robin-map REQUIRED)
 
 add_library(vramtrace_protozero INTERFACE)

@@ -71,6 +71,40 @@ void add_report(CLI::App& app, int& exit_code) {
   verb.add_flag("--all", options.all, "List every finding and holder");
 }
 
+void add_verdict(CLI::App& verb, VerdictOptions& verdict) {
+  verb.add_option("--format", verdict.format, "The output's format")
+      ->check(CLI::IsMember({"text", "markdown", "junit", "json"}))
+      ->type_name("");
+  verb.add_option("-o,--output", verdict.output, "Write to this file")->type_name("FILE");
+}
+
+void add_diff(CLI::App& app, int& exit_code) {
+  auto [verb, options] =
+      add_verb(app, exit_code, "diff", "Show what changed between two traces or JSON summaries", diff);
+  verb.add_option("OLD", options.old_path, "The earlier trace or summary")->required()->type_name("");
+  add_trace(verb, options.trace);
+  verb.add_option("--old-run", options.old_run, "Which run of OLD")->type_name("NAME");
+  add_verdict(verb, options.verdict);
+}
+
+void add_check(CLI::App& app, int& exit_code) {
+  auto [verb, options] =
+      add_verb(app, exit_code, "check", "Fail if a run needs more than its baseline or budget", check);
+  // A script's unset variable must not turn half of the gate off.
+  const auto named = [](const std::string& path) { return path.empty() ? "the file's name is empty" : ""; };
+  add_trace(verb, options.trace);
+  CLI::Option* baseline =
+      verb.add_option("--baseline", options.baseline, "A JSON summary or a trace to compare with")
+          ->check(named)
+          ->type_name("FILE");
+  verb.add_option("--budget", options.budget, "Limits, tolerances and suppressed findings, in TOML")
+      ->check(named)
+      ->type_name("FILE");
+  verb.add_flag("--update", options.update, "Write the baseline from this run, and check nothing")
+      ->needs(baseline);
+  add_verdict(verb, options.verdict);
+}
+
 void add_export(CLI::App& app, int& exit_code) {
   auto [verb, options] = add_verb(app, exit_code, "export", "Convert a trace for other tools", export_trace);
   add_trace(verb, options.trace);
@@ -107,7 +141,8 @@ int parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "vramtrace " VRAMTRACE_VERSION);
   app.require_subcommand(1);
   int exit_code = 0;
-  for (const auto add : {add_run, add_report, add_export, add_top, add_symbolize}) add(app, exit_code);
+  for (const auto add : {add_run, add_report, add_diff, add_check, add_export, add_top, add_symbolize})
+    add(app, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

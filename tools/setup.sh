@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(
   g++ cmake ninja-build python3-venv
   libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev libzstd-dev libprotozero-dev
-  libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev robin-map-dev catch2 libze-dev
+  libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev robin-map-dev catch2 libze-dev
 )
 test_packages=(git openmpi-bin clang clang-format clang-tidy shellcheck golang-go)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)

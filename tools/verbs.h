@@ -38,6 +38,28 @@ struct ReportOptions {
 };
 int report(const ReportOptions& options);
 
+struct VerdictOptions {
+  std::string format = "text";
+  std::filesystem::path output;
+};
+
+struct DiffOptions {
+  std::filesystem::path old_path;
+  std::string old_run;
+  TraceOptions trace;
+  VerdictOptions verdict;
+};
+int diff(const DiffOptions& options);
+
+struct CheckOptions {
+  TraceOptions trace;
+  std::filesystem::path baseline;
+  std::filesystem::path budget;
+  bool update = false;
+  VerdictOptions verdict;
+};
+int check(const CheckOptions& options);
+
 struct ExportOptions {
   TraceOptions trace;
   std::string format;

@@ -42,7 +42,7 @@ target_compile_options(plugin_relay_without_tables PRIVATE -fno-asynchronous-unw
 add_plugin(shim shim.cpp)
 add_plugin(static_buffer static_buffer.cpp sim_cuda)
 
-foreach(name demo endings every_call findings ledger ledger_rows phases sites stacks threads
+foreach(name demo endings every_call findings gate ledger ledger_rows phases sites stacks threads
              rules/any_time rules/busy_locks rules/child_processes rules/forwarding rules/long_trace rules/passive)
   add_program(${name}.cpp sim_cuda)
 endforeach()

@@ -1,0 +1,64 @@
+#include "tools/gate_io.h"
+
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "core/error.h"
+#include "core/summary/analyse.h"
+#include "core/summary/gate/baseline.h"
+#include "reporters/json.h"
+#include "reporters/verdict.h"
+#include "reporters/verdict_sections.h"
+#include "tools/console.h"
+
+namespace vramtrace::tools {
+
+namespace fs = std::filesystem;
+
+std::string read_text(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file || fs::is_directory(path))
+    throw UserError(fmt::format("cannot read {}: {}", path.string(), std::strerror(file ? EISDIR : errno)));
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+gate::Profile load_profile(const TraceOptions& source) {
+  if (!fs::is_directory(source.path) && source.path.extension() != ".vtr")
+    return gate::read_summary(read_text(source.path), source.path.string());
+
+  const trace::Run run = open_run(source);
+  symbols::Names names(source.naming);
+  std::ostringstream summary;
+  reporters::write_json(summary, summary::analyse(run, names, {}));
+  gate::Profile profile = gate::read_summary(summary.str(), source.path.string());
+  // A script or a launcher can fail though every process that reached a GPU ended well.
+  for (const trace::Launch& launch : run.launches) {
+    if (launch.exit_code == 0 || !profile.faults.empty()) continue;
+    profile.faults.push_back(launch.signal
+                                 ? fmt::format("its command was killed by signal {}", *launch.signal)
+                             : launch.exit_code ? fmt::format("its command exited with {}", *launch.exit_code)
+                                                : "its command has no recorded end");
+  }
+  return profile;
+}
+
+void write_verdict(const gate::Verdict& verdict, const VerdictOptions& options) {
+  write_output(options.output, [&](std::ostream& out) {
+    if (options.format == "json") return reporters::write_json(out, verdict);
+    if (options.format == "junit") return reporters::write_junit(out, verdict);
+    if (options.format == "markdown") return reporters::write_markdown(out, verdict);
+    reporters::write_text(out, verdict);
+  });
+  if (!is_stdout(options.output)) say(reporters::headline(verdict));
+}
+
+void refuse_to_replace(const fs::path& output, std::initializer_list<fs::path> inputs) {
+  for (const fs::path& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(output, input, absent))
+      throw UserError(fmt::format("will not write over an input: {}", input.string()));
+  }
+}
+
+}  // namespace vramtrace::tools
