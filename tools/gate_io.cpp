@@ -31,16 +31,7 @@ gate::Profile load_profile(const TraceOptions& source) {
   symbols::Names names(source.naming);
   std::ostringstream summary;
   reporters::write_json(summary, summary::analyse(run, names, {}));
-  gate::Profile profile = gate::read_summary(summary.str(), source.path.string());
-  // A script or a launcher can fail though every process that reached a GPU ended well.
-  for (const trace::Launch& launch : run.launches) {
-    if (launch.exit_code == 0 || !profile.faults.empty()) continue;
-    profile.faults.push_back(launch.signal
-                                 ? fmt::format("its command was killed by signal {}", *launch.signal)
-                             : launch.exit_code ? fmt::format("its command exited with {}", *launch.exit_code)
-                                                : "its command has no recorded end");
-  }
-  return profile;
+  return gate::read_summary(summary.str(), source.path.string());
 }
 
 void write_verdict(const gate::Verdict& verdict, const VerdictOptions& options) {

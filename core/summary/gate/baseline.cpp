@@ -100,9 +100,9 @@ void read_device(const Json& device, Profile& profile) {
   if (!text(device, "name").empty()) profile.gpu_models.insert(text(device, "name"));
 }
 
-std::string abnormal_end(const Json& process) {
+std::string abnormal_end(const Json& process, bool exited) {
   if (!text(process, "signal").empty()) return "was killed by signal " + text(process, "signal");
-  if (!flag(process, "exited")) return "has no recorded end";
+  if (!exited) return "has no recorded end";
   const std::string code = text(process, "exit_code");
   return code.empty() || code == "0" ? "" : "exited with " + code;
 }
@@ -114,7 +114,7 @@ void read_processes(const Json& summary, Profile& profile) {
     ++profile.processes;
     const std::string rank = text(process, "rank");
     if (!rank.empty()) profile.ranks.insert(rank);
-    if (const std::string end = abnormal_end(process); !end.empty()) {
+    if (const std::string end = abnormal_end(process, flag(process, "exited")); !end.empty()) {
       const std::string name =
           text(process, "program") + (rank.empty() ? "" : fmt::format(" (rank {})", rank));
       ++endings.try_emplace(end, name, 0).first->second.second;
@@ -126,6 +126,11 @@ void read_processes(const Json& summary, Profile& profile) {
   for (const auto& [end, who] : endings) {
     profile.faults.push_back(fmt::format(
         "{} {}{}", who.first, end, who.second > 1 ? fmt::format(", like {} more", who.second - 1) : ""));
+  }
+  // A script or a launcher can fail though every process that reached a GPU ended well.
+  for (const Json& command : list(summary, "commands")) {
+    const std::string end = abnormal_end(command, !text(command, "exit_code").empty());
+    if (!end.empty() && endings.try_emplace(end).second) profile.faults.push_back("its command " + end);
   }
   if (profile.processes == 0) profile.faults.emplace_back("it has no process");
 }
