@@ -204,7 +204,7 @@ class TestMissingData:
         assert "rank 2" in only(check(short, budget="ranks = 3\nfailures = 0", status=1)["faults"])
 
     def test_a_check_with_nothing_to_compare_never_passes(self, lab, before):
-        for budget in (None, "# empty"):
+        for budget in (None, 'threads = "sum"'):
             assert "nothing was compared" in only(check(before, budget=budget, status=1)["faults"])
         assert "--update" in lab.vramtrace("check", before.path, "--baseline", "absent", status=2).stderr
         budget = write_budget(lab, "failures = 0")

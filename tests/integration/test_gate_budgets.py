@@ -118,5 +118,10 @@ def test_a_bad_budget_is_an_error_that_names_the_line(lab, line, message):
 
 
 def test_a_budget_saved_on_windows_is_read(trace):
-    over = failure(check(trace, budget='\ufeffpeak_device_bytes = "1 gb"\r\n', status=1))
+    over = failure(check(trace, budget='\ufeffpeak_device_bytes = "1\u00a0gb"\r\n', status=1))
     assert over["allowed"] == 10**9
+
+
+def test_an_empty_budget_is_an_error_even_beside_a_baseline(lab, trace):
+    options = ["--baseline", write_baseline(trace), "--budget", write_budget(lab, "# Nothing.\n")]
+    assert "the budget is empty" in lab.vramtrace("check", trace.path, *options, status=2).stderr

@@ -45,9 +45,18 @@ const Metric& metric_at(const toml::key& key, Level level, bool is_tolerance) {
          fmt::format("unknown key \"{}\"; here the keys are {}", key.str(), fmt::join(known, ", ")));
 }
 
+// A size that was pasted from a page often has a no-break space.
+std::string amount_text(const toml::node& value) {
+  constexpr std::string_view kNoBreakSpace = "\u00a0";
+  std::string text = value.value_or(std::string());
+  if (const size_t at = text.find(kNoBreakSpace); at != std::string::npos)
+    text.replace(at, kNoBreakSpace.size(), " ");
+  return text;
+}
+
 std::optional<double> amount_of(const toml::node& value, Quantity quantity) {
   static constexpr std::array<Unit, 1> kBare{{{"", 1}}};
-  const std::string text = value.value_or(std::string());
+  const std::string text = amount_text(value);
   const std::optional<double> bare = value.is_number() ? value.value<double>() : parse_in(text, kBare);
   if (bare) {
     // A fraction of a byte was surely meant in some unit, or as a share.
@@ -73,7 +82,7 @@ double amount_at(const toml::key& key, const toml::node& value, Quantity quantit
 
 Tolerance tolerance_at(const toml::key& key, const toml::node& value, Quantity quantity) {
   static constexpr std::array<Unit, 1> kPercent{{{"%", 0.01}}};
-  const std::string text = value.value_or(std::string());
+  const std::string text = amount_text(value);
   if (text == "off") return {.off = true};
   if (const auto fraction = parse_in(text, kPercent)) return {.fraction = *fraction};
   if (const auto amount = amount_of(value, quantity)) return {.amount = *amount};
@@ -131,6 +140,7 @@ Budget read_budget(const std::string& text, const std::string& file_name) {
   Section overall{.place = file_name};
   std::multimap<toml::source_index, Section> by_line;
   const toml::table file = parse(text, file_name);
+  if (file.empty()) throw UserError(fmt::format("{}: the budget is empty", file_name));
   for (const auto& [key, value] : file) {
     if (const auto* level = std::find(kLevelNames.begin() + 1, kLevelNames.end(), key.str());
         level != kLevelNames.end()) {
