@@ -50,7 +50,7 @@ std::string amount_text(const toml::node& value) {
   constexpr std::string_view kNoBreakSpace = "\u00a0";
   std::string text = value.value_or(std::string());
   if (const size_t at = text.find(kNoBreakSpace); at != std::string::npos)
-    text.replace(at, kNoBreakSpace.size(), " ");
+    text.erase(at, kNoBreakSpace.size());
   return text;
 }
 
