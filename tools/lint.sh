@@ -26,6 +26,8 @@ cmake --preset default >/dev/null
 
 check clang-format clang-format --dry-run --Werror < <(files '\.(c|cpp|cu|h)$')
 check shellcheck shellcheck < <(files '\.sh$|^\.ci/run$')
+# Only Debian's own build of Node looks in Debian's folder by itself.
+check eslint env NODE_PATH=/usr/share/nodejs eslint --format unix < <(files '\.js$')
 check "ruff check" build/venv/bin/ruff check --quiet < <(files '\.py$')
 check "ruff format" build/venv/bin/ruff format --check --quiet < <(files '\.py$')
 check mypy build/venv/bin/mypy < <(files '\.py$' | grep -v '^tests/')

@@ -60,7 +60,7 @@ void add_report(CLI::App& app, int& exit_code) {
       add_verb(app, exit_code, "report", "Show the peak, its holders and the findings", report);
   add_trace(verb, options.trace);
   verb.add_option("--format", options.format, "The output's format")
-      ->check(CLI::IsMember({"text", "json", "markdown"}))
+      ->check(CLI::IsMember({"text", "json", "markdown", "html"}))
       ->type_name("");
   verb.add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
   verb.add_option("--at", options.at, "The instant to show (default: peak)")

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/summary/analyse.h"
+#include "reporters/html/html.h"
 #include "reporters/json.h"
 #include "reporters/markdown.h"
 #include "reporters/text.h"
@@ -35,10 +36,14 @@ int report(const ReportOptions& options) {
   const summary::Selection selection = selection_from(options);
   symbols::Names names(options.trace.naming);
   const trace::Run run = open_run(options.trace);
+  summary::Histories histories;
+  summary::ProcessObserver observer;
+  if (options.format == "html") observer = std::bind_front(&summary::Histories::add, &histories);
   const summary::Summary summary =
-      with_progress(run, [&] { return summary::analyse(run, names, selection); });
+      with_progress(run, [&] { return summary::analyse(run, names, selection, observer); });
   write_output(options.output, [&](std::ostream& out) {
     if (options.format == "json") return reporters::write_json(out, summary);
+    if (options.format == "html") return reporters::write_html(out, summary, std::move(histories));
     reporters::TextStyle style{.colour = is_stdout(options.output) && wants_colour(STDOUT_FILENO)};
     if (options.all) style.most_rows = UINT32_MAX;
     if (options.format == "markdown") return reporters::write_markdown(out, summary, style.most_rows);

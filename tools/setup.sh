@@ -8,8 +8,9 @@ build_packages=(
   g++ cmake ninja-build python3-venv
   libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev libzstd-dev libprotozero-dev
   libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev robin-map-dev catch2 libze-dev
+  libjs-dygraphs
 )
-test_packages=(git openmpi-bin clang clang-format clang-tidy shellcheck golang-go)
+test_packages=(git openmpi-bin clang clang-format clang-tidy shellcheck golang-go eslint chromium)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
 # The last release that binds Level Zero's exported names, and the newest, which looks them up.
 test_sycl_runtimes=(2025.1 2025.3)

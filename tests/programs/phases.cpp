@@ -86,6 +86,14 @@ void before_init() {
   spike(20);
 }
 
+void repeated() {
+  start_cuda();
+  for (int step = 0; step < 5000; ++step) {
+    nvtxRangePushA("step");
+    nvtxRangePop();
+  }
+}
+
 void named_by_test() {
   start_cuda();
   show(nvtxRangePushA(std::getenv("PHASE")));
@@ -96,6 +104,7 @@ void named_by_test() {
 }  // namespace
 
 int main(int, char** arguments) {
-  return play(arguments, {SCENARIO(nested), SCENARIO(across_threads), SCENARIO(domains),
-                          SCENARIO(without_gpu), SCENARIO(before_init), SCENARIO(named_by_test)});
+  return play(arguments,
+              {SCENARIO(nested), SCENARIO(across_threads), SCENARIO(domains), SCENARIO(without_gpu),
+               SCENARIO(before_init), SCENARIO(repeated), SCENARIO(named_by_test)});
 }

@@ -1,0 +1,62 @@
+// The findings, each with a way to the instant that shows it best.
+import { heldOverTime, report } from "./data.js";
+import { byId, element, paragraphs } from "./dom.js";
+import { isAllocated, rowOf } from "./groups.js";
+import { instantOfCall } from "./markers.js";
+
+const OPEN_FINDINGS = 2;
+const FAILURE_KINDS = ["out-of-memory", "fragmentation", "context-failure", "allocator-retry", "slow-failure",
+  "capacity-probing", "size-limit"];
+const SLOW_KINDS = ["slow-call", "blocking-free", "pressure-slowdown"];
+const ROW_OF_KIND = { "idle-context": "context", "kernel-local-memory": "local_memory" };
+
+function callOf(finding, devices) {
+  const isMeant = (call) =>
+    call.location === finding.location && (call.failure === null ? SLOW_KINDS : FAILURE_KINDS).includes(finding.kind);
+  for (const device of devices) {
+    const call = device.calls.find(isMeant);
+    if (!call) continue;
+    const action = call.failure === null ? "Show the slow call" : "Show the failure";
+    return { device, instant: instantOfCall(device, call), action };
+  }
+  return null;
+}
+
+function largestOf(finding, devices) {
+  const row = ROW_OF_KIND[finding.kind];
+  const isMeant = (line) =>
+    line.label === finding.location && (row ? rowOf(line) === row : isAllocated(line) || line.row === null);
+  let best = null;
+  for (const device of devices) {
+    const held = heldOverTime(device, device.lines.filter(isMeant));
+    const bytes = Math.max(...held);
+    if (bytes > (best ? best.bytes : 0)) {
+      best = { device, instant: held.indexOf(bytes), bytes, action: "Show the line at its largest" };
+    }
+  }
+  return best;
+}
+
+function cardOf(finding, rank, show) {
+  const devices = report.devices.filter((device) => finding.process === null || device.process === finding.process);
+  const target = callOf(finding, devices) || largestOf(finding, devices);
+  const ranks = finding.ranks.length > 0 ? ` (rank ${finding.ranks.join(", ")})` : "";
+  const summary = element("summary", {},
+    element("span", { className: "severity" }, finding.severity),
+    element("span", { className: "what" }, element("strong", {}, finding.title), " ",
+      element("span", { className: "aside" }, "at "), element("code", {}, finding.location + ranks)));
+  if (target) summary.append(element("button", { onclick: () => show(target, finding.location) }, target.action));
+  return element("details", {
+    className: `finding ${finding.severity}`,
+    dataset: { kind: finding.kind },
+    open: rank === 0 || (rank < OPEN_FINDINGS && finding.severity !== "note"),
+  }, summary, element("div", { className: "body" },
+    element("div", { className: "evidence" }, ...paragraphs(finding.evidence)),
+    element("p", { className: "advice" }, element("strong", {}, "To do: "), finding.advice)));
+}
+
+export function drawFindings(show) {
+  const cards = report.findings.map((finding, rank) => cardOf(finding, rank, show));
+  const allClear = `No problems found${report.complete ? "" : " in what could be read"}.`;
+  byId("findings").replaceChildren(...cards.length > 0 ? cards : [element("p", { className: "clear" }, allClear)]);
+}
