@@ -98,8 +98,12 @@ std::vector<Point> points(const gate::Verdict& verdict) {
   std::vector<Point> result;
   result.reserve(verdict.faults.size());
   for (const std::string& fault : verdict.faults) result.push_back({fault});
+  // A cache grows at whichever line comes last, so the tensors' lines say more.
+  std::vector<Comparison> comparisons = verdict.comparisons;
+  std::ranges::stable_partition(comparisons,
+                                [](const Comparison& one) { return one.metric->key == "peak_tensor_bytes"; });
   size_t count = 0;
-  for (const Comparison& comparison : verdict.comparisons) {
+  for (const Comparison& comparison : comparisons) {
     const bool is_told = verdict.is_gate ? comparison.failed()
                                          : comparison.metric->by_default && !comparison.lines.empty() &&
                                                comparison.scope.level != Level::Owner;

@@ -41,6 +41,10 @@ def test_each_test_has_its_own_peak_whatever_ran_before(lab, options):
     check(trace, budget="failures = 0")
 
 
+def test_the_first_test_is_not_charged_for_a_workspace_that_all_share(lab):
+    assert only(lab.run("gate", "first_test").summary["tests"])["own_peak_bytes"] == 2 * MIB
+
+
 def test_the_largest_test_hides_no_other_also_under_xdist(lab):
     baseline = write_baseline(run_suite(lab, "baseline"))
     check(run_suite(lab, "same", "-n", "2"), baseline)

@@ -96,7 +96,21 @@ struct Engine {
 
 }  // namespace torch::autograd
 
+namespace at::cuda {
+
+[[gnu::noinline]] void setWorkspaceForHandle() { CHECK(cuMemAlloc(&allocated, 32 * kMiB)); }
+
+}  // namespace at::cuda
+
 namespace {
+
+void first_test() {
+  CHECK(find<int(const char*, const char*, uint64_t)>(RTLD_DEFAULT, "vramtrace_begin_test")("first", nullptr,
+                                                                                            0));
+  at::cuda::setWorkspaceForHandle();
+  CHECK(cuMemFree(ALLOCATE(2 * kMiB)));
+  find<void()>(RTLD_DEFAULT, "vramtrace_end_test")();
+}
 
 // The main thread waits for each backward pass, as in PyTorch.
 void autograd() {
@@ -113,5 +127,5 @@ void autograd() {
 int main(int, char** arguments) {
   context = start_cuda();
   return play(arguments, {SCENARIO(steady), SCENARIO(unsynchronised), SCENARIO(handed_over),
-                          SCENARIO(short_threads), SCENARIO(pool), SCENARIO(autograd)});
+                          SCENARIO(short_threads), SCENARIO(pool), SCENARIO(autograd), SCENARIO(first_test)});
 }

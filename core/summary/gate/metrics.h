@@ -66,7 +66,7 @@ struct Scope {
   Level level = Level::Overall;
   std::string name;
 
-  auto operator<=>(const Scope&) const = default;
+  auto operator<=>(const Scope&) const = default;  // NOLINT(modernize-use-nullptr): it sees the implied 0.
 
   std::string_view level_name() const { return kLevelNames[static_cast<size_t>(level)]; }
   std::string label() const {

@@ -58,6 +58,20 @@ void add_test(const Subject& subject, const ledger::TestRun& run, Test& test) {
   for (const trace::StackId stack : run.failed_at) test.failed_sites.insert(subject.sites.of(stack).id);
 }
 
+bool passes_through(const symbols::Site& site, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(site.frames, [&](const symbols::Frame* frame) {
+    return std::ranges::any_of(prefixes,
+                               [&](std::string_view prefix) { return frame->function.starts_with(prefix); });
+  });
+}
+
+// PyTorch takes cuBLAS's workspaces as tensors of its own.
+bool is_set_up_once(const symbols::Site& site) {
+  return site.owner == "cuBLAS" || site.owner == "NCCL" ||
+         passes_through(site, {"at::cuda::getCurrentCUDABlas", "at::cuda::getCUDABlasLtWorkspace",
+                               "at::cuda::setWorkspaceForHandle"});
+}
+
 }  // namespace
 
 void SteadyPeak::raise(const SteadyPeak& other) {
@@ -104,15 +118,9 @@ void Repeatable::add(const Subject& subject) {
 ledger::ThreadPeaks::Traits thread_traits(symbols::ProcessSites& sites) {
   return {.main_thread_waits =
               [&sites](trace::StackId stack) {
-                return std::ranges::any_of(sites.of(stack).frames, [](const symbols::Frame* frame) {
-                  return frame->function.starts_with("torch::autograd::Engine::");
-                });
+                return passes_through(sites.of(stack), {"torch::autograd::Engine::"});
               },
-          .is_set_up_once =
-              [&sites](trace::StackId stack) {
-                const std::string& owner = sites.of(stack).owner;
-                return owner == "cuBLAS" || owner == "NCCL";
-              }};
+          .is_set_up_once = [&sites](trace::StackId stack) { return is_set_up_once(sites.of(stack)); }};
 }
 
 }  // namespace vramtrace::gate
