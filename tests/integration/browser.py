@@ -3,13 +3,15 @@
 import contextlib
 import shutil
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 
 @contextlib.contextmanager
 def chromium():
     program = shutil.which("chromium")
-    assert program, "chromium is missing: run tools/setup.sh --tests"
+    if not program:
+        pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
         yield browser
 

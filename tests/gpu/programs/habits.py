@@ -20,6 +20,7 @@ def fragmentation(_):
         tensor(512)  # Freed at once, so that the next two share its segment.
         statistics.append(tensor(16))
         activations.append(tensor(490))
+    time.sleep(2)  # The work that uses them.
     activations.clear()
     print("cost 1", flush=True)
     tensor(1536)
