@@ -71,7 +71,8 @@ void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size
 
 }  // namespace
 
-VRAMTRACE_HOOK_WITH(FlatThunks, kTorch, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE, ReportUsage, report_usage);
+VRAMTRACE_HOOK_WITH(FlatThunks, kTorch, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE, ReportUsage,
+                    report_usage);
 VRAMTRACE_RAW_HOOK(kTorch, _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE, ReportFailure,
                    report_failure);
 
