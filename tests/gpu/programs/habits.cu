@@ -119,7 +119,7 @@ double pool_regrowth() {
   CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
   CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
   return milliseconds_for([&] {
-    for (int step = 0; step < 400; ++step) {
+    for (int step = 0; step < 2000; ++step) {
       float* scratch = nullptr;
       CHECK(cudaMallocAsync(&scratch, 100 * kMiB, cudaStreamPerThread));
       scale<<<128, 256, 0, cudaStreamPerThread>>>({1024, scratch});
