@@ -36,7 +36,7 @@ inline std::string launchers_name_for_job() {
       !first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}).empty())
     return "mpi-" +
            digest_of({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"});
-  if (const std::string name = first_set({"PALS_APID"}); !name.empty()) return name;
+  if (std::string name = first_set({"PALS_APID"}); !name.empty()) return name;
   if (count_in({"SLURM_STEP_NUM_TASKS"}) <= 1) return {};
   const std::string restart = first_set({"SLURM_RESTART_COUNT"});
   return fmt::format("{}.{}{}", first_set({"SLURM_JOB_ID"}), first_set({"SLURM_STEP_ID"}),

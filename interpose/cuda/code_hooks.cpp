@@ -21,11 +21,15 @@ constexpr auto unload = [](HookCall& call, auto /*module*/) {
 };
 
 template <class Value>
+constexpr bool kIsHandle = std::is_same_v<Value, CUmodule> || std::is_same_v<Value, CUlibrary> ||
+                           std::is_same_v<Value, CUkernel> || std::is_same_v<Value, CUfunction>;
+
+template <class Value>
 uint64_t identity(Value argument) {
   if constexpr (std::is_same_v<Value, const char*>) {
     return argument != nullptr ? std::hash<std::string_view>()(argument) : 0;
-  } else if constexpr (std::is_pointer_v<Value> && !requires { sizeof(std::remove_pointer_t<Value>); }) {
-    return number(argument);  // Handles point to incomplete types; the other pointers are outputs.
+  } else if constexpr (kIsHandle<Value>) {
+    return number(argument);
   } else {
     return 0;
   }

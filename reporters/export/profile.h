@@ -37,7 +37,7 @@ struct Profile {
     std::string owner;
     std::string site;
 
-    auto operator<=>(const Sample&) const = default;
+    auto operator<=>(const Sample&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0.
   };
 
   std::string program;
