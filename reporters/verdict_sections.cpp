@@ -100,8 +100,8 @@ std::vector<Point> points(const gate::Verdict& verdict) {
   for (const std::string& fault : verdict.faults) result.push_back({fault});
   // A cache grows at whichever line comes last, so the tensors' lines say more.
   std::vector<Comparison> comparisons = verdict.comparisons;
-  std::ranges::stable_partition(comparisons,
-                                [](const Comparison& one) { return one.metric->key == "peak_tensor_bytes"; });
+  std::stable_partition(comparisons.begin(), comparisons.end(),
+                        [](const Comparison& one) { return one.metric->key == "peak_tensor_bytes"; });
   size_t count = 0;
   for (const Comparison& comparison : comparisons) {
     const bool is_told = verdict.is_gate ? comparison.failed()

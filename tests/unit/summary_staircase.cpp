@@ -20,8 +20,10 @@ TEST_CASE("A sum of staircases is exact while steps fit, and bounds the truth on
   }
 
   std::vector<std::vector<Step>> steps;
-  for (Staircase& staircase : staircases)
-    CHECK(steps.emplace_back(std::move(staircase).finish()).size() <= most_steps + 1);
+  for (Staircase& staircase : staircases) {
+    steps.push_back(std::move(staircase).finish());
+    CHECK(steps.back().size() <= most_steps + 1);
+  }
   const Step highest = highest_sum(steps);
   CHECK(highest.low <= truth);
   CHECK(truth <= highest.high);
