@@ -92,8 +92,8 @@ void find_unreturned(const Subject& subject, Findings& found) {
                                                  format_seconds(began), format_seconds(lasted))
                                    : fmt::format("It began at {}, and is still running where the trace ends.",
                                                  format_seconds(began)));
-    const bool crashed = subject.ending.signal == SIGSEGV || subject.ending.signal == SIGBUS ||
-                         subject.ending.signal == SIGABRT;
+    const int ended_by = subject.ending.signal.value_or(0);
+    const bool crashed = ended_by == SIGSEGV || ended_by == SIGBUS || ended_by == SIGABRT;
     finding.advice =
         crashed
             ? "The process crashed during this call: check its arguments, and what other threads were doing."
