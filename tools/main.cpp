@@ -50,6 +50,10 @@ void add_run(CLI::App& app, int& exit_code) {
                   "Make each GPU this small; with free, refuse at once what cannot fit")
       ->type_name("SIZE|free")
       ->envname(trace::kLimitVariable);
+  verb.add_option("--max-size", options.max_size,
+                  "Keep each process's trace this small by folding its oldest detail (default: 1GiB)")
+      ->type_name("SIZE")
+      ->envname(trace::kMaxSizeVariable);
   add_naming(verb, options.naming);
   verb.add_option("COMMAND", options.command, "The program and its arguments")->required()->type_name("");
   verb.positionals_at_end();

@@ -46,6 +46,12 @@ void set_limit(const std::string& limit) {
   setenv(trace::kLimitVariable, limit.c_str(), 1);
 }
 
+void set_max_size(const std::string& size) {
+  if (!trace::parse_max_size(size))
+    throw UserError(fmt::format("--max-size takes {}, not \"{}\"", trace::kMaxSizeRule, size));
+  setenv(trace::kMaxSizeVariable, size.c_str(), 1);
+}
+
 // Another rank may be writing to the same folder, so only a failure to use it counts.
 void make_folder(const fs::path& folder) {
   std::error_code error;
@@ -90,6 +96,7 @@ int run(const RunOptions& options) {
   const fs::path folder =
       options.output.empty() ? fs::path(trace::default_folder(launch.run)) : options.output;
   if (options.limit) set_limit(*options.limit);
+  if (options.max_size) set_max_size(*options.max_size);
   preload_library();
   const bool is_new = !fs::exists(folder);
   make_folder(folder);

@@ -22,6 +22,7 @@ struct TraceOptions {
 struct RunOptions {
   std::filesystem::path output;
   std::optional<std::string> limit;
+  std::optional<std::string> max_size;
   symbols::NamingOptions naming;
   std::vector<std::string> command;
 };

@@ -21,6 +21,15 @@ namespace vramtrace::trace {
 constexpr const char* kOutputVariable = "VRAMTRACE_OUTPUT";
 constexpr const char* kRunVariable = "VRAMTRACE_RUN";
 constexpr const char* kLimitVariable = "VRAMTRACE_LIMIT";
+constexpr const char* kMaxSizeVariable = "VRAMTRACE_MAX_SIZE";
+
+constexpr uint64_t kDefaultMaxSize = uint64_t{1} << 30;
+constexpr const char* kMaxSizeRule = "a size of at least 4 MiB, such as 256MiB";
+
+inline std::optional<uint64_t> parse_max_size(std::string_view text) {
+  const std::optional<uint64_t> bytes = parse_size(text);
+  return bytes >= uint64_t{4'000'000} ? bytes : std::nullopt;  // "4MB" will do.
+}
 
 // The card's size, or 0 for `free`. Empty if the text is neither.
 inline std::optional<uint64_t> parse_limit(std::string_view text) {
