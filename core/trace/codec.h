@@ -47,7 +47,7 @@ class EventCodec {
   [[gnu::always_inline]] uint8_t* write(uint8_t* out, const Record& record) {
     constexpr size_t kFrequent = std::min(kFrequentFields, kFieldCount<Record>);
     if (rare_fields_differ(record, std::make_index_sequence<kFieldCount<Record>>())) [[unlikely]]
-      return write_whole(out, record);
+      return write_whole(out, Record(record));  // A copy, so that `record` itself can stay in registers.
     return write_fields(out, record, std::make_index_sequence<kFrequent>());
   }
 
@@ -100,8 +100,21 @@ class EventCodec {
     const uint64_t mask = ((uint64_t{difference<Index>(record) != 0} << Index) | ...);
     *out++ = kTypeIn<Record, EventRecords>;
     put_varint(out, mask);
-    (((mask >> Index & 1) != 0 ? write_field<Index>(out, record) : void()), ...);
+    (write_if<Index>((mask >> Index & 1) != 0, out, record), ...);
+    if constexpr (std::is_same_v<Record, Acquire>) std::memset(out, 0, sizeof(uint64_t));
     return out;
+  }
+
+  template <size_t Index, class Record>
+  [[gnu::always_inline]] void write_if(bool present, uint8_t*& out, const Record& record) {
+    // Whether an allocation's size or stack repeats cannot be predicted, so it is written and then dropped.
+    if constexpr (std::is_same_v<Record, Acquire> && Index < kFrequentFields) {
+      uint8_t* end = out;
+      write_field<Index>(end, record);
+      out += (end - out) & -static_cast<ptrdiff_t>(present);
+    } else if (present) [[unlikely]] {
+      write_field<Index>(out, record);
+    }
   }
 
   template <size_t Index, class Record>
@@ -159,9 +172,9 @@ class EventCodec {
     }
   }
 
-  EventRecords last_;
   Ticks moment_ = 0;
   uint64_t pointer_ = 0;
+  EventRecords last_;
 };
 
 // No definition has more than four texts.

@@ -48,7 +48,8 @@ inline void put_long(uint8_t*& out, uint64_t value) {
                                               bool divides) {
   if (value >> 55 != 0) [[unlikely]]
     return put_long(out, value);
-  put_varint(out, divides ? quotient * 2 + 1 : value * 2);
+  const uint64_t chosen = 0 - static_cast<uint64_t>(divides);
+  put_varint(out, ((quotient * 2 + 1) & chosen) | (value * 2 & ~chosen));
 }
 
 [[gnu::always_inline]] inline uint64_t get_scaled(const uint8_t*& in, int& shift) {

@@ -30,9 +30,12 @@ struct Devices {
 // Null for an ordinal that the driver does not know, and for a thread with no context.
 Device* describe_device(CUdevice ordinal) noexcept;
 inline Device* device_at(CUdevice ordinal) {
-  if (static_cast<size_t>(ordinal) >= kMaxDevices) return nullptr;
+  if (static_cast<size_t>(ordinal) >= kMaxDevices) [[unlikely]]
+    return nullptr;
   Device& device = per_process<Devices>().all[ordinal];
-  return device.id != 0 ? &device : describe_device(ordinal);
+  if (device.id == 0) [[unlikely]]
+    return describe_device(ordinal);
+  return &device;
 }
 Device* device_among_several(CUstream stream);
 

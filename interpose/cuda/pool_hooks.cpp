@@ -10,7 +10,7 @@ using trace::Action;
 using trace::Memory;
 
 // After a call that failed, or that was slow enough to have grown its pool.
-[[gnu::cold]] void examine(Lane& lane, const trace::Acquire& record, CUmemoryPool pool, PoolHome home) {
+[[gnu::noinline]] void examine(Lane& lane, const trace::Acquire& record, CUmemoryPool pool, PoolHome home) {
   if (record.lacked_memory()) record_failure_evidence(lane, home.device);
   if (record.failed() || home.device == nullptr || record.layer == trace::Layer::Graph) return;
   if (pool != nullptr)
@@ -35,7 +35,8 @@ constexpr auto allocate_from_pool = [](auto& call, CUdeviceptr* address, size_t 
     if (!record.failed() && is_capturing(call.hook, stream)) record.layer = trace::Layer::Graph;
     const bool is_routine = !record.failed() && !call.lane.is_slow(record.duration) &&
                             (known || (home.device != nullptr && home.device->knows_current_pool));
-    if (!is_routine) examine(call.lane, record, pool, home);
+    if (!is_routine) [[unlikely]]
+      examine(call.lane, trace::Acquire(record), pool, home);
   });
   read_if_due(call.lane, record.end());
   return result;

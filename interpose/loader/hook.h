@@ -62,7 +62,8 @@ inline void* real_behind_export(Hook& hook, const void* caller) {
   const auto address = reinterpret_cast<uintptr_t>(caller);
   for (const Binding* known = hook.bindings.load(std::memory_order_acquire); known != nullptr;
        known = known->next) {
-    if (known->begin <= address && address < known->end && known->unloads == unloads) return known->real;
+    if (address - known->begin < known->end - known->begin && known->unloads == unloads) [[likely]]
+      return known->real;
   }
   return bind_export(hook, caller);
 }

@@ -63,9 +63,11 @@ class HookCall {
     constexpr bool kFrees = std::is_same_v<Record, trace::Release> || std::is_same_v<Record, trace::Unmap>;
     const bool limited = limit::is_on.load(std::memory_order_relaxed);
     bool refused = false;
-    if constexpr (std::is_same_v<Record, trace::Acquire>)
-      refused = limited && !limit::admit(hook.api, record);
-    if (kFrees && limited) limit::note(record);
+    // Rare paths get copies, so that the record itself can stay in registers.
+    if (limited) [[unlikely]] {
+      if constexpr (std::is_same_v<Record, trace::Acquire>) refused = !limit::admit(hook.api, Record(record));
+      if constexpr (kFrees) limit::note(Record(record));
+    }
     const int result = refused ? hook.api.out_of_memory : run();
     record.duration = std::max(ticks(), record.start) - record.start;
     if (result != 0) [[unlikely]] {
@@ -78,7 +80,8 @@ class HookCall {
       record.stack = when == Stack::IfSlowOrFailed ? stack() : early_stack;
     }
     returned();
-    if (limited && (!kFrees || result != 0)) limit::note(record);
+    if (limited && (!kFrees || result != 0)) [[unlikely]]
+      limit::note(Record(record));
     lane.finish(record);
     return result;
   }
@@ -129,7 +132,8 @@ constexpr auto recorded = []<class Result, class... Arguments>(const Entry& entr
                                                                Result (*real)(Arguments...),
                                                                std::type_identity_t<Arguments>... arguments) {
   const uint32_t api = entry.hook.api.bit;
-  if ((this_thread.open_apis & api) != 0) return real(arguments...);
+  if ((this_thread.open_apis & api) != 0) [[unlikely]]
+    return real(arguments...);
   Lane* const lane = this_threads_lane();
   if (lane == nullptr) [[unlikely]]
     return real(arguments...);

@@ -87,7 +87,9 @@ void forget_this_threads_lane();
 
 // Null only if there is no memory for one.
 inline Lane* this_threads_lane() {
-  return this_thread.lane != nullptr ? this_thread.lane : take_lane_for_this_thread();
+  if (this_thread.lane == nullptr) [[unlikely]]
+    return take_lane_for_this_thread();
+  return this_thread.lane;
 }
 
 }  // namespace vramtrace::interpose

@@ -122,6 +122,18 @@ uint64_t CPython::fingerprint(const char* code) const {
   return mix_bytes(mix(hash, lines.size()), minor_ < 11 ? lines : lines.substr(0, kLineTablePrefix));
 }
 
+uint64_t CPython::key_of(const Frame& frame) const {
+  const uint64_t version = minor_ >= 12 ? at<uint32_t>(frame.code, kVersion) : 0;
+  const uint64_t code =
+      version != 0 ? reinterpret_cast<uintptr_t>(frame.code) ^ version << 40 : fingerprint(frame.code);
+  return mix(code, frame.position * 2 + (frame.is_entry ? 1 : 0));
+}
+
+uint64_t CPython::digest_of_keys(const char* innermost, uint64_t seed) const {
+  for_each_frame(innermost, [&](const Frame& frame) { seed = mix(seed, key_of(frame)); });
+  return seed;
+}
+
 uint32_t CPython::line(const Frame& frame) const {
   int offset = static_cast<int>(frame.position);
   if (minor_ == 10) offset *= 2;

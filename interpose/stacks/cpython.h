@@ -2,12 +2,14 @@
 // native code, nothing else changes its frames or frees their code objects.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "interpose/base/hash.h"
 #include "interpose/loader/loaded_objects.h"
 
 namespace vramtrace::interpose {
@@ -25,30 +27,66 @@ class CPython {
   // Empty for a version or a build whose layout is not known; `version` then says which it is.
   static std::optional<CPython> inspect(const LoadedObject& interpreter, std::string& version);
 
-  // Calls `use(frame)` for each frame, innermost first, while it returns true.
-  template <class Use>
-  void for_each_frame(Use&& use) const {
+  // Of the calling thread; null if it has none.
+  const char* innermost_frame() const {
     // At shutdown, the main thread frees the frames of threads that are still running.
-    const char* const thread = is_finalising_() != 0 ? nullptr : this_thread_();
-    const char* frame = thread == nullptr ? nullptr : at<const char*>(thread, layout_.frame);
-    if (frame != nullptr && layout_.inner_frame >= 0) frame = at<const char*>(frame, layout_.inner_frame);
-    while (frame != nullptr) {
+    if (is_finalising_() != 0) [[unlikely]]
+      return nullptr;
+    const char* const thread = this_thread_();
+    if (thread == nullptr) [[unlikely]]
+      return nullptr;
+    const char* frame = at<const char*>(thread, layout_.frame);
+    if (frame != nullptr && layout_.inner_frame >= 0) [[likely]]
+      frame = at<const char*>(frame, layout_.inner_frame);
+    return frame;
+  }
+
+  // A frame's callers mostly lie just below it, and following them would wait for each in turn.
+  static void prefetch_callers(const char* frame) {
+#pragma GCC unroll 16
+    for (ptrdiff_t line = 1; line <= kLinesOfCallers; ++line) __builtin_prefetch(frame - line * 64);
+  }
+
+  // Calls `use(frame)` for each frame from `frame` outwards.
+  template <class Use>
+  void for_each_frame(const char* frame, Use&& use) const {
+    for (size_t depth = 0; frame != nullptr && depth < kMaxFrames;) {
       const char* const caller = at<const char*>(frame, layout_.caller);
-      if (!is_shim(frame)) {
-        const auto* code = reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
+      if (!is_shim(frame) && !is_constructor_shim(code_of(frame))) {
         const uintptr_t position =
             minor_ < 11 ? at<uint32_t>(frame, layout_.position) : at<uintptr_t>(frame, layout_.position);
-        if (!is_constructor_shim(code) && !use(Frame{code, position, is_entry(frame, caller)})) return;
+        use(Frame{code_of(frame), position, is_entry(frame, caller)});
+        ++depth;
       }
       frame = caller;
     }
   }
 
-  // Differs between two code objects, also where one was given the other's address.
-  uint64_t identity(const char* code) const {
-    constexpr int kUniqueVersion = 92;
-    const uint32_t version = minor_ >= 12 ? at<uint32_t>(code, kUniqueVersion) : 0;
-    return version != 0 ? reinterpret_cast<uintptr_t>(code) ^ uint64_t { version } << 40 : fingerprint(code);
+  // Differs between two frames, also where one's code object was given the other's address.
+  uint64_t key_of(const Frame& frame) const;
+
+  // Differs wherever the frames from `innermost` outwards do. From 3.12 code objects have version numbers.
+  uint64_t digest(const char* innermost, uint64_t seed) const {
+    if (minor_ < 12) [[unlikely]]
+      return digest_of_keys(innermost, seed);
+    // Shims come at no regular place, so they pass as a frame of blank code rather than by a branch.
+    static constexpr std::array<uint32_t, kVersion / 4 + 1> kBlankCode = [] {
+      std::array<uint32_t, kVersion / 4 + 1> code{};
+      code.back() = 1;
+      return code;
+    }();
+    const auto blank = reinterpret_cast<uintptr_t>(kBlankCode.data());
+    uint64_t hash = seed;
+    size_t depth = 0;
+    for (const char* frame = innermost; frame != nullptr; frame = at<const char*>(frame, layout_.caller)) {
+      const uintptr_t is_real = 0 - static_cast<uintptr_t>(frame[layout_.owner] < kFirstShimOwner);
+      const uintptr_t code = blank ^ ((blank ^ reinterpret_cast<uintptr_t>(code_of(frame))) & is_real);
+      const auto version = at<uint32_t>(reinterpret_cast<const char*>(code), kVersion);
+      if (version == 0 || ++depth > kMaxFrames) [[unlikely]]
+        return digest_of_keys(innermost, seed);
+      hash = mix(hash, (at<uintptr_t>(frame, layout_.position) & is_real) ^ uint64_t{version} << 40);
+    }
+    return hash;
   }
 
   std::string file(const char* code) const { return utf8(at<const char*>(code, file_)); }
@@ -66,6 +104,11 @@ class CPython {
     int owner;
   };
 
+  static constexpr size_t kMaxFrames = 512;
+  static constexpr ptrdiff_t kLinesOfCallers = 16;
+  static constexpr int kVersion = 92;  // In a code object.
+  static constexpr char kFirstShimOwner = 3;
+
   template <class T>
   static T at(const char* object, int offset) {
     T value;
@@ -74,10 +117,11 @@ class CPython {
     return value;
   }
 
-  bool is_shim(const char* frame) const {
-    constexpr char kFirstShimOwner = 3;
-    return minor_ >= 12 && frame[layout_.owner] >= kFirstShimOwner;
+  const char* code_of(const char* frame) const {
+    return reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
   }
+
+  bool is_shim(const char* frame) const { return minor_ >= 12 && frame[layout_.owner] >= kFirstShimOwner; }
 
   // From 3.13, a hot call of a class runs __init__ under a frame that Python's own tracebacks leave out.
   bool is_constructor_shim(const char* code) const {
@@ -90,6 +134,7 @@ class CPython {
     return minor_ == 11 ? frame[layout_.owner - 1] != 0 : is_shim(caller);
   }
 
+  uint64_t digest_of_keys(const char* innermost, uint64_t seed) const;
   uint64_t fingerprint(const char* code) const;
   std::string_view storage(const char* text) const;
   std::string utf8(const char* text) const;

@@ -15,15 +15,21 @@ class PythonStack {
  public:
   // Called for each binary that turns up on a stack, so a program without Python never searches for it.
   void attach_if_interpreter(const LoadedObject& object);
-  bool is_attached() const { return python_.has_value(); }
 
-  [[gnu::hot]] trace::StackId join(trace::StackId native);
+  // Null if the thread has no Python frames.
+  const char* innermost_frame() const { return python_ ? python_->innermost_frame() : nullptr; }
+
+  trace::StackId join(trace::StackId native, const char* innermost) {
+    if (innermost == nullptr) return native;
+    const uint64_t key = python_->digest(innermost, native);
+    const auto known = stacks_.find(key);
+    if (known == stacks_.end()) [[unlikely]]
+      return learn(key, native, innermost);
+    return known->second;
+  }
 
  private:
-  uint64_t key_of(const CPython::Frame& frame) const {
-    return mix(python_->identity(frame.code), frame.position * 2 + (frame.is_entry ? 1 : 0));
-  }
-  trace::StackId learn(uint64_t key, trace::StackId native) noexcept;
+  [[gnu::cold]] trace::StackId learn(uint64_t key, trace::StackId native, const char* innermost) noexcept;
 
   std::optional<CPython> python_;
   tsl::robin_map<uint64_t, trace::StackId> stacks_;

@@ -120,7 +120,7 @@ trace::StackId StackCapture::unwind(const void* frame, bool remember) noexcept {
     std::atomic<size_t>& total = per_process<CacheBytes>().total;
     if (total > kCacheBytesForAllLanes && counted_bytes_ > kCacheBytesAlwaysAllowed) {
       forget();
-      remember = !trie_.find(frame);
+      remember = trie_.find(frame) == StackTrie::kUnknown;
     }
     reads_.clear();
     frames_.clear();
@@ -136,6 +136,11 @@ trace::StackId StackCapture::unwind(const void* frame, bool remember) noexcept {
     counted_bytes_ = trie_.bytes();
   });
   return stack;
+}
+
+trace::StackId StackCapture::capture_anew(const void* frame, bool remember) noexcept {
+  const trace::StackId native = unwind(frame, remember);  // This is where the interpreter is found.
+  return python_.join(native, python_.innermost_frame());
 }
 
 }  // namespace vramtrace::interpose

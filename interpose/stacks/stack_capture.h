@@ -20,14 +20,16 @@ class StackCapture {
   trace::StackId capture(const void* frame) {
     if (unloads_ != unload_count()) [[unlikely]]
       forget();
-    const std::optional<uintptr_t> known = trie_.find(frame);
-    const trace::StackId native = known && *known != kIrregular ? static_cast<trace::StackId>(*known)
-                                                                : unwind(frame, !known.has_value());
-    return python_.is_attached() ? python_.join(native) : native;
+    const char* const top = python_.innermost_frame();
+    if (top != nullptr) CPython::prefetch_callers(top);
+    const trace::StackId native = trie_.find(frame);
+    if (native < kIrregular) [[likely]]
+      return python_.join(native, top);
+    return capture_anew(frame, native == StackTrie::kUnknown);
   }
 
  private:
-  static constexpr uintptr_t kIrregular = UINTPTR_MAX;
+  static constexpr uint32_t kIrregular = StackTrie::kUnknown - 1;
 
   struct KnownModule {
     uintptr_t base;
@@ -37,7 +39,8 @@ class StackCapture {
   };
 
   [[gnu::cold]] void forget() noexcept;
-  [[gnu::cold]] trace::StackId unwind(const void* frame, bool remember) noexcept;
+  [[gnu::cold]] trace::StackId capture_anew(const void* frame, bool remember) noexcept;
+  trace::StackId unwind(const void* frame, bool remember) noexcept;
   bool walk(const void* frame);
   void walk_with_libgcc(const void* frame);
   void add_frame(uintptr_t address);

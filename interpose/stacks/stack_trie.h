@@ -8,7 +8,6 @@
 #include <tsl/robin_map.h>
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,50 +18,74 @@ namespace vramtrace::interpose {
 class StackTrie {
  public:
   struct Read {
-    const uintptr_t* slot;  // &kEnd at the end of a path, where `value` is the answer.
+    const uintptr_t* slot;
     uintptr_t value;
   };
+  static constexpr uint32_t kUnknown = UINT32_MAX;
 
-  std::optional<uintptr_t> find(const void* frame) {
+  uint32_t find(const void* frame) {
     matched_ = 0;
     fork_ = {0, reinterpret_cast<uintptr_t>(frame)};
-    for (auto branch = branches_.find(fork_); branch != branches_.end(); branch = branches_.find(fork_)) {
-      const Read* const first = reads_.data() + branch->second;
+    for (;;) {
+      const auto found = branches_.find(fork_);
+      if (found == branches_.end()) [[unlikely]]
+        return kUnknown;
+      const Branch& branch = found->second;
+      const Step* const first = steps_.data() + branch.first;
       // A training step evicts these between two visits, so their misses had better overlap.
-      for (size_t line = 1; line < kLinesAhead; ++line) __builtin_prefetch(first + line * kReadsInALine);
-      const Read* read = first;
-      while (*read->slot == read->value) ++read;
-      if (read->slot == &kEnd) return read->value;
-      matched_ += read - first + 1;
-      fork_ = {read - reads_.data() + 1, *read->slot};
+#pragma GCC unroll 8
+      for (size_t line = 1; line <= kLinesAhead; ++line) __builtin_prefetch(first + line * kStepsInALine);
+      const Step* const other = first_difference(first, first + branch.steps, branch.base);
+      if (other == nullptr && branch.answer != kUnknown) [[likely]]
+        return branch.answer;
+      const size_t taken = other != nullptr ? other - first + 1 : branch.steps;
+      matched_ += taken;
+      fork_ = {branch.first + taken, *slot_of(first[taken - 1], branch.base)};
     }
-    return std::nullopt;
   }
 
   // Adds the stack that `find` has just missed, given all the reads that unwound it.
-  void add(std::span<const Read> reads, uintptr_t answer) {
-    if (matched_ > reads.size()) return;
-    const size_t first = reads_.size();
-    reads_.insert(reads_.end(), reads.begin() + static_cast<ptrdiff_t>(matched_), reads.end());
-    reads_.push_back({&kEnd, answer});
-    branches_.emplace(fork_, first);
-  }
+  void add(std::span<const Read> reads, uint32_t answer);
 
   size_t bytes() const {
-    return reads_.capacity() * sizeof(Read) + branches_.bucket_count() * 4 * sizeof(uint64_t);
+    return steps_.capacity() * sizeof(Step) + branches_.bucket_count() * (sizeof(Fork) + sizeof(Branch) + 8);
   }
 
  private:
-  static constexpr uintptr_t kEnd = uintptr_t{1}
-                                    << 63;  // No answer equals it, so a walk stops there untested.
-  static constexpr size_t kReadsInALine = 64 / sizeof(Read);
+  // A read: its value, an address of 48 bits, above its slot's distance in words from the branch's base.
+  using Step = uint64_t;
+  static constexpr int kDistanceBits = 16;
+  static constexpr size_t kStepsInALine = 64 / sizeof(Step);
   static constexpr size_t kLinesAhead = 8;
+  static constexpr size_t kStepsAtOnce = 4;  // A branch is padded to a multiple, with its last step.
 
-  // The read that went another way, counted from 1, and its value; or 0 and the frame that a path starts at.
+  struct Branch {
+    uintptr_t base;
+    uint32_t first;
+    uint32_t steps;
+    uint32_t answer;  // kUnknown where the stack goes on, too far from `base` for this branch.
+  };
+
+  // The step that went another way, counted from 1, and its value; or 0 and the frame that a path starts at.
   using Fork = std::pair<uint64_t, uint64_t>;
 
-  std::vector<Read> reads_;
-  tsl::robin_map<Fork, size_t, Hash> branches_;
+  static const uintptr_t* slot_of(Step step, uintptr_t base) {
+    return reinterpret_cast<const uintptr_t*>(base) + static_cast<uint16_t>(step);
+  }
+
+  static const Step* first_difference(const Step* step, const Step* end, uintptr_t base) {
+    for (; step < end; step += kStepsAtOnce) {
+#pragma GCC unroll 4
+      for (size_t next = 0; next < kStepsAtOnce; ++next) {
+        if (*slot_of(step[next], base) != step[next] >> kDistanceBits) [[unlikely]]
+          return step + next;
+      }
+    }
+    return nullptr;
+  }
+
+  std::vector<Step> steps_;
+  tsl::robin_map<Fork, Branch, Hash> branches_;
   Fork fork_;
   size_t matched_ = 0;
 };

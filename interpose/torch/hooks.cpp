@@ -18,30 +18,38 @@ constexpr int8_t kCudaType = 1;
 using ReportUsage = void(void*, int64_t, size_t, size_t, TensorDevice);
 using ReportFailure = void(int64_t, size_t, size_t, TensorDevice);
 
+// Between two tensors, PyTorch pushes all of this out of the processor's caches and its branch predictor.
+// So the usual way through is one straight run of code that reads few cache lines.
 template <class Write>
 [[gnu::always_inline]] inline void if_on_gpu(TensorDevice place, Write&& write) {
-  if (place.type != kCudaType || this_thread.open_apis != 0) return;
-  const int saved_errno = errno;
-  if (Lane* const lane = this_threads_lane()) write(*lane, cuda::device_at(place.index));
-  errno = saved_errno;
+  if (place.type != kCudaType || this_thread.open_apis != 0) [[unlikely]]
+    return;
+  Lane* const lane = this_threads_lane();
+  if (lane == nullptr) [[unlikely]]
+    return;
+  const int saved_errno = *this_thread.error_number;
+  write(*lane);
+  *this_thread.error_number = saved_errno;
 }
 
-trace::Acquire tensor(const Entry& entry, Lane& lane, const cuda::Device* device, int64_t bytes) {
+[[gnu::always_inline]] inline trace::Acquire tensor(const Entry& entry, Lane& lane, TensorDevice place,
+                                                    int64_t bytes) {
+  const trace::StackId stack = lane.stack(entry.frame);
   trace::Acquire record;
   record.space = trace::Space::Tensor;
   record.layer = trace::Layer::Tensor;
   record.bytes = number(bytes);
-  record.device = cuda::id_of(device);
-  record.stack = lane.stack(entry.frame);
+  record.device = cuda::id_of(cuda::device_at(place.index));
+  record.stack = stack;
   record.start = ticks();
   return record;
 }
 
-void report_usage(const Entry& entry, ReportUsage* real, void* address, int64_t bytes, size_t allocated,
-                  size_t reserved, TensorDevice place) {
-  if_on_gpu(place, [&](Lane& lane, const cuda::Device* device) {
+constexpr auto report_usage = [](const Entry& entry, ReportUsage* real, void* address, int64_t bytes,
+                                 size_t allocated, size_t reserved, TensorDevice place) {
+  if_on_gpu(place, [&](Lane& lane) {
     if (bytes > 0) {
-      trace::Acquire record = tensor(entry, lane, device, bytes);
+      trace::Acquire record = tensor(entry, lane, place, bytes);
       record.address = number(address);
       lane.append(record);
       lane.tend(record);
@@ -55,13 +63,13 @@ void report_usage(const Entry& entry, ReportUsage* real, void* address, int64_t 
     }
   });
   real(address, bytes, allocated, reserved, place);
-}
+};
 
 void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size_t allocated, size_t reserved,
                     TensorDevice place) {
-  if_on_gpu(place, [&](Lane& lane, cuda::Device* device) {
-    cuda::record_failure_evidence(lane, device);
-    trace::Acquire record = tensor(entry, lane, device, bytes);
+  if_on_gpu(place, [&](Lane& lane) {
+    cuda::record_failure_evidence(lane, cuda::device_at(place.index));
+    trace::Acquire record = tensor(entry, lane, place, bytes);
     record.outcome = trace::Outcome::OutOfMemory;
     lane.append(record);
     lane.tend(record);
