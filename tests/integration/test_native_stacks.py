@@ -41,6 +41,7 @@ class TestStacksEqualLibgccs:
             "user_contexts",
             "reused_thread_stacks",
             "replaced_plugin",
+            "plugins_on_many_threads",
         ],
     )
     def test_under_unusual_frames(self, lab, scenario, route, hook):

@@ -4,8 +4,16 @@ import re
 import shutil
 
 import pytest
-from harness import LIBRARY, MIB, PLUGINS, PROGRAMS, Trace, only
+from faults import (
+    assert_start_was_kept,
+    assert_warned_once_and_ran_on,
+    each_file_system,
+    each_recording,
+    with_preloads,
+)
+from harness import LIBRARY, MIB, PROGRAMS, VRAMTRACE, Trace, only
 
+CHUNK = 64 * 1024
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "ld-linux-x86-64.so.2"}
 HOOK = re.compile(
     r"cu[A-Z]\w+|cufft\w+|zes?[A-Z]\w+|dlsym|dlclose|_[eE]xit|vramtrace_(begin|end)_test|"
@@ -68,26 +76,6 @@ class TestRule9ChildProcesses:
         assert trace.totals("allocations") == (20_000,)
         assert trace.summary["complete"]
 
-    def test_a_file_that_took_the_traces_name_is_left_alone(self, lab):
-        process = lab.start(PROGRAMS / "long_trace", **lab.preloading)
-        process.wait_until_ready()
-        file = only(lab.trace().files)
-        file.unlink()
-        file.write_text("somebody else's")
-        assert_warned_once_and_ran_on(process.finish())
-        assert file.read_text() == "somebody else's"
-
-
-def assert_warned_once_and_ran_on(result):
-    assert result.stdout.endswith("done\n")
-    assert only(result.stderr.splitlines()).startswith("vramtrace")
-
-
-def assert_start_was_kept(trace):
-    assert_warned_once_and_ran_on(trace.result)
-    assert not trace.summary["complete"]
-    assert 0 < trace.summary["totals"]["allocations"] < 100_000
-
 
 class TestRule10NoRoom:
     def test_at_a_file_size_limit_the_trace_stops_and_the_program_goes_on(self, lab):
@@ -107,6 +95,39 @@ class TestRule10NoRoom:
         shell = [*lab.unshare("--mount"), "sh", "-c", script, PROGRAMS / "long_trace"]
         assert_start_was_kept(lab.trace(lab.execute(*shell, LD_PRELOAD=LIBRARY)))
 
+    def test_on_a_full_disk_run_ends_as_its_program_did(self, lab):
+        script = """set -e
+            mkdir disk
+            mount -t tmpfs -o size=400k none disk
+            "$0" run -o disk -- sh -c '"$0"; exit 7' "$1" """
+        shell = [*lab.unshare("--mount"), "sh", "-c", script, VRAMTRACE, PROGRAMS / "long_trace"]
+        result = lab.execute(*shell, status=7)
+        assert result.stdout.endswith("done\n")
+        assert "No space left on device" in result.stderr
+
+    @each_file_system
+    @pytest.mark.parametrize("quota", [6 * CHUNK, 6 * CHUNK + 1000], ids=["between chunks", "inside one"])
+    def test_at_a_quota_the_trace_stops_and_the_program_goes_on(self, lab, plugins, quota):
+        trace = lab.preload("long_trace", QUOTA_BYTES=quota, **with_preloads("quota", *plugins))
+        assert "quota exceeded" in trace.result.stderr
+        assert_start_was_kept(trace)
+
+    @each_file_system
+    @pytest.mark.parametrize("quota", [0, 10, 1000, CHUNK + 1000, 2 * CHUNK])
+    def test_a_quota_too_small_for_any_event_costs_one_warning(self, lab, plugins, quota):
+        trace = lab.preload("long_trace", QUOTA_BYTES=quota, **with_preloads("quota", *plugins))
+        assert_warned_once_and_ran_on(trace.result)
+        if quota >= 1000:
+            assert not trace.summary["complete"]
+
+    @each_file_system
+    def test_threads_that_meet_a_quota_together_cost_one_warning(self, lab, plugins):
+        preloads = with_preloads("quota", *plugins)
+        trace = lab.preload("threads", "free_each_others_memory", QUOTA_BYTES=12 * CHUNK, **preloads)
+        assert trace.result.stderr.count("cannot write") == trace.result.stderr.count("quota exceeded") == 1
+        assert "recording stopped early" in only(trace.summary["problems"])
+        assert 0 < trace.summary["totals"]["allocations"] < 80_000
+
     def test_a_folder_that_cannot_be_made_costs_one_warning(self, lab):
         # Permissions would not stop root, but a file in the way does.
         lab.output.touch()
@@ -114,13 +135,9 @@ class TestRule10NoRoom:
             lab.preload("long_trace", VRAMTRACE_OUTPUT=lab.output / "inside").result
         )
 
-    def test_without_shared_mappings_plain_writes_record_everything(self, lab):
-        trace = lab.preload("long_trace", LD_PRELOAD=f"{PLUGINS}/libno_shared_mappings.so {LIBRARY}")
+    @each_recording
+    def test_without_shared_mappings_plain_writes_record_everything(self, lab, recording):
+        trace = lab.preload("long_trace", **recording, **with_preloads("no_shared_mappings"))
         assert "refused a shared mapping" in trace.result.stderr
         assert trace.totals("allocations", "frees") == (100_000, 100_000)
         assert trace.summary["complete"]
-
-    def test_without_shared_mappings_a_kill_is_not_passed_off_as_complete(self, lab):
-        preloads = f"{PLUGINS}/libno_shared_mappings.so {LIBRARY}"
-        trace = lab.preload("endings", "killed_after_threads", status=-9, LD_PRELOAD=preloads)
-        assert trace.summary["complete"] == (trace.totals("allocations", "frees") == (40_001, 40_000))

@@ -29,11 +29,15 @@ function(add_plugin name source)
   finish_test_binary(plugin_${name} ${name} ${ARGN})
 endfunction()
 
+add_plugin(chained chained.cpp)
+add_plugin(chained_with_dlsym chained.cpp)
+target_compile_definitions(plugin_chained_with_dlsym PRIVATE HOOKS_DLSYM)
 add_plugin(extension extension.cpp sim_cuda)
 add_plugin(fft_11 fft.cpp sim_cufft_11)
 add_plugin(fft_12 fft.cpp sim_cufft)
 add_plugin(no_shared_mappings no_shared_mappings.cpp)
 add_plugin(nvtx_tool nvtx_tool.cpp)
+add_plugin(quota quota.cpp)
 foreach(name relay relay_twin relay_wide relay_without_tables)
   add_plugin(${name} relay.c)
 endforeach()
@@ -43,6 +47,7 @@ add_plugin(shim shim.cpp)
 add_plugin(static_buffer static_buffer.cpp sim_cuda)
 
 foreach(name demo endings every_call findings gate ledger ledger_rows phases sites stacks threads
+             faults/forks faults/killed
              rules/any_time rules/busy_locks rules/child_processes rules/forwarding rules/long_trace rules/passive)
   add_program(${name}.cpp sim_cuda)
 endforeach()

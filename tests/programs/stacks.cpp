@@ -189,10 +189,10 @@ void reused_thread_stacks() {
   }
 }
 
-[[gnu::noinline]] void* call_through(const char* name) {
+[[gnu::noinline]] void* call_through(const char* name, void (*callback)() = some_paths) {
   void* plugin = load(name);
   auto* const relay = find<char(void (*)())>(plugin, "relay");
-  relay(some_paths);
+  relay(callback);
   CHECK(dlclose(plugin));
   return reinterpret_cast<void*>(relay);
 }
@@ -211,6 +211,22 @@ void replaced_plugin() {
   EXPECT(shared_an_address);
 }
 
+// Each thread's plugin keeps landing where another's was, while one more thread stays outside them all.
+void plugins_on_many_threads() {
+  constexpr const char* kPlugins[] = {"librelay.so", "librelay_twin.so", "librelay_wide.so"};
+  std::atomic<size_t> threads = 0;
+  on_threads(4, [&] {
+    start_cuda();
+    const size_t thread = threads++;
+    if (thread == std::size(kPlugins)) return follow_paths(200, kFixedKinds);
+#pragma GCC unroll 1
+    for (int turn = 0; turn < 300; ++turn) {
+      call_through(kPlugins[thread], [] { follow_paths(1, kFixedKinds); });
+      sched_yield();
+    }
+  });
+}
+
 void no_unwind_tables() { call_through("librelay_without_tables.so"); }
 
 }  // namespace
@@ -226,5 +242,5 @@ int main(int count, char** arguments) {
   return play(arguments, {SCENARIO(random_paths), SCENARIO(varying_frames), SCENARIO(realigned_frames),
                           SCENARIO(deep_recursion), SCENARIO(signal_handlers), SCENARIO(alternate_stack),
                           SCENARIO(user_contexts), SCENARIO(reused_thread_stacks), SCENARIO(replaced_plugin),
-                          SCENARIO(no_unwind_tables)});
+                          SCENARIO(plugins_on_many_threads), SCENARIO(no_unwind_tables)});
 }
