@@ -1,0 +1,221 @@
+// The rules of docs/ledger.md, as plainly as they can be put: one list of what is held, and every figure
+// worked out from it afresh. It shares no code with the ledger.
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <optional>
+
+#include "core/ledger/levels.h"
+#include "tests/unit/random_events.h"
+
+namespace vramtrace::testing {
+
+class PlainLedger {
+ public:
+  using Use = ledger::Use;
+  using Owner = std::tuple<trace::StackId, Use, uint64_t>;        // With its context.
+  using Holdings = std::map<Owner, std::pair<int64_t, int64_t>>;  // Bytes and count.
+  using Uses = std::set<Use>;
+
+  struct Block {
+    trace::DeviceId device;
+    Owner owner;
+    int64_t bytes;
+    std::optional<trace::Space> space;  // None for memory that has no allocation call.
+    uint64_t address = 0;
+    int references = 1;  // Of physical memory, with the addresses at which it is mapped.
+    std::set<uint64_t> mapped_at;
+
+    Use use() const { return std::get<Use>(owner); }
+  };
+
+  static inline const Uses kRequested{Use::Allocation, Use::PoolAllocation, Use::GraphAllocation,
+                                      Use::Segment, Use::PoolTensor};
+  static inline const Uses kTensors{Use::Tensor, Use::PoolTensor};
+  static inline const Uses kDemand{Use::Allocation, Use::PoolAllocation, Use::GraphAllocation, Use::Tensor,
+                                   Use::PoolTensor};
+
+  void advance(trace::Ticks /*now*/, uint32_t thread) { thread_ = thread; }
+
+  void on(const trace::Acquire& call) {
+    failures += call.failed() && call.layer != trace::Layer::Tensor ? 1 : 0;
+    if (call.failed() || call.memory == trace::Memory::Imported || call.memory == trace::Memory::Reserved)
+      return;
+    torn_down_.clear();
+    remove([&](const Block& block) { return block.space == call.space && block.address == call.address; });
+    const Use use = use_of(call);
+    add({call.device,
+         {call.stack, use, call.context},
+         static_cast<int64_t>(call.bytes),
+         call.space,
+         call.address});
+    ++(use == Use::Tensor ? tensors : allocations);
+    if (use != Use::Tensor) allocated_bytes += call.bytes;
+  }
+
+  void on(const trace::Release& call) {
+    for (Block& block : blocks_) {
+      if (call.failed() || block.space != call.space || block.address != call.address) continue;
+      if (--block.references == 0 && block.use() != Use::Tensor) ++frees;
+    }
+    remove_unused();
+  }
+
+  void on(const trace::Map& call) {
+    for (Block& block : blocks_) {
+      if (!call.failed() && block.space == trace::Space::Physical && block.address == call.handle)
+        block.mapped_at.insert(call.address);
+    }
+  }
+
+  void on(const trace::Unmap& call) {
+    if (call.failed()) return;
+    for (Block& block : blocks_)
+      std::erase_if(block.mapped_at,
+                    [&](uint64_t at) { return call.address <= at && at < call.address + call.bytes; });
+    remove_unused();
+  }
+
+  void on(const trace::Operation& call) {
+    if (call.failed()) return;
+    if (call.action == trace::Action::CreateContext) torn_down_.clear();
+    if (call.action == trace::Action::DestroyContext) {
+      torn_down_.splice(torn_down_.end(),
+                        remove([&](const Block& block) { return std::get<2>(block.owner) == call.subject; }));
+    }
+    if (call.action != trace::Action::RetainHandle) return;
+    for (Block& block : blocks_) {
+      if (block.space == trace::Space::Physical && block.address == call.subject) ++block.references;
+    }
+  }
+
+  void on(const trace::Reserve& reserve) {
+    Device& device = devices_[reserve.device];
+    (reserve.layer == trace::Layer::Pool ? device.pools : device.graphs) =
+        static_cast<int64_t>(reserve.bytes);
+  }
+
+  void on(const trace::Reading& reading) {
+    constexpr Use kUses[] = {Use::Context, Use::Code, Use::LocalMemory, Use::Streams, Use::Graphs};
+    const int64_t growth = static_cast<int64_t>(reading.footprint) - footprint(reading.device);
+    if (reading.bracket == trace::Bracket::Closes)
+      add({reading.device,
+           {reading.stack, kUses[static_cast<int>(reading.cost) - 1], reading.context},
+           growth});
+    else
+      devices_[reading.device].unexplained += growth;
+  }
+
+  void on(const trace::Phase& /*phase*/) {}
+
+  // What is live at the end is what was live before the contexts were torn down.
+  void finish() { blocks_.splice(blocks_.end(), torn_down_); }
+
+  Holdings holdings(trace::DeviceId device) const {
+    Holdings all;
+    for (const Block& block : blocks_) {
+      if (block.device != device) continue;
+      all[block.owner].first += block.bytes;
+      ++all[block.owner].second;
+    }
+    return all;
+  }
+
+  int64_t bytes(trace::DeviceId device, const Uses& uses) const {
+    int64_t sum = 0;
+    for (const Block& block : blocks_)
+      sum += block.device == device && uses.contains(block.use()) ? block.bytes : 0;
+    return sum;
+  }
+
+  int64_t footprint(trace::DeviceId device) const {
+    constexpr auto kPage = static_cast<int64_t>(Story::kPageBytes);
+    std::set<uint64_t> pages;
+    int64_t sum = 0;
+    for (const Block& block : blocks_) {
+      if (block.device != device || (block.use() != Use::Allocation && block.use() != Use::Segment)) continue;
+      if (block.space == trace::Space::Address) {
+        for (uint64_t page = block.address / kPage; page * kPage < block.address + block.bytes; ++page)
+          pages.insert(page);
+      } else {
+        sum += block.bytes > kPage / 2 ? (block.bytes + kPage - 1) / kPage * kPage : block.bytes;
+      }
+    }
+    const auto& [pools, graphs, unexplained] = devices_[device];
+    return sum + static_cast<int64_t>(pages.size()) * kPage + graphs + unexplained +
+           std::max(pools, bytes(device, {Use::PoolAllocation, Use::PoolTensor})) +
+           bytes(device, {Use::Context, Use::Code, Use::LocalMemory, Use::Streams, Use::Graphs});
+  }
+
+  int64_t unexplained(trace::DeviceId device) const { return devices_[device].unexplained; }
+
+  // Of requested memory.
+  int64_t sum_of_thread_peaks(trace::DeviceId device) const {
+    int64_t sum = 0;
+    for (const auto& [whose, account] : accounts_) sum += whose.second == device ? account.peak : 0;
+    return sum;
+  }
+
+  uint64_t allocations = 0;
+  uint64_t frees = 0;
+  uint64_t allocated_bytes = 0;
+  uint64_t tensors = 0;
+  uint64_t failures = 0;
+
+ private:
+  struct Device {
+    int64_t pools = 0;
+    int64_t graphs = 0;
+    int64_t unexplained = 0;
+  };
+  struct Account {
+    std::map<Owner, int64_t> bytes;
+    int64_t peak = 0;
+  };
+
+  static Use use_of(const trace::Acquire& call) {
+    if (call.memory != trace::Memory::Device)
+      return call.memory == trace::Memory::Managed ? Use::Managed : Use::Pinned;
+    const bool cached = Story::is_framework_cache(call.stack);
+    switch (call.layer) {
+      case trace::Layer::Driver: return cached ? Use::Segment : Use::Allocation;
+      case trace::Layer::Pool: return cached ? Use::PoolTensor : Use::PoolAllocation;
+      case trace::Layer::Graph: return Use::GraphAllocation;
+      default: return Use::Tensor;
+    }
+  }
+
+  // A thread is credited only with what it took itself.
+  void charge_thread(const Block& block, int64_t change) {
+    if (!kRequested.contains(block.use())) return;
+    Account& account = accounts_[{thread_, block.device}];
+    account.bytes[block.owner] = std::max<int64_t>(account.bytes[block.owner] + change, 0);
+    int64_t sum = 0;
+    for (const auto& [owner, held] : account.bytes) sum += held;
+    account.peak = std::max(account.peak, sum);
+  }
+
+  void add(const Block& block) { charge_thread(blocks_.emplace_back(block), block.bytes); }
+
+  template <class Test>
+  std::list<Block> remove(Test goes) {
+    std::list<Block> removed;
+    std::copy_if(blocks_.begin(), blocks_.end(), std::back_inserter(removed), goes);
+    blocks_.remove_if(goes);
+    for (const Block& block : removed) charge_thread(block, -block.bytes);
+    return removed;
+  }
+
+  void remove_unused() {
+    remove([](const Block& block) { return block.references == 0 && block.mapped_at.empty(); });
+  }
+
+  uint32_t thread_ = 0;
+  std::list<Block> blocks_;
+  std::list<Block> torn_down_;
+  std::array<Device, Story::kDevices + 1> devices_;
+  std::map<std::pair<uint32_t, trace::DeviceId>, Account> accounts_;
+};
+
+}  // namespace vramtrace::testing
