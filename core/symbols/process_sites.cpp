@@ -11,8 +11,18 @@ using trace::StackId;
 using trace::StackNode;
 using Frames = std::vector<const ClassifiedFrame*>;
 
-// A damaged trace could otherwise hold a cycle.
-StackId next_outward(const StackNode& node, StackId id) { return node.caller < id ? node.caller : 0; }
+// Innermost first. A damaged trace could otherwise hold a cycle, or many stacks that each take in all nodes.
+std::vector<StackId> nodes_of(const trace::Definitions& definitions, StackId stack) {
+  constexpr size_t kMostFrames = 512;
+  const size_t most = kMostFrames + (definitions.stacks.at(stack).kind == FrameKind::Mixed ? 1 : 0);
+  std::vector<StackId> ids;
+  for (StackId id = stack; id != 0 && ids.size() < most;) {
+    ids.push_back(id);
+    const StackId caller = definitions.stacks[id].caller;
+    id = caller < id ? caller : 0;
+  }
+  return ids;
+}
 
 bool is_interpreter_loop(const ClassifiedFrame* frame) {
   return !frame->inlined && frame->function == "_PyEval_EvalFrameDefault";
@@ -59,8 +69,8 @@ const Site& ProcessSites::State::site(StackId stack) {
 Frames ProcessSites::State::frames_of(StackId stack) {
   Frames native;
   StackId python = 0;
-  for (StackId id = stack; id != 0; id = next_outward(definitions_.stacks[id], id)) {
-    const StackNode& node = definitions_.stacks.at(id);
+  for (const StackId id : nodes_of(definitions_, stack)) {
+    const StackNode& node = definitions_.stacks[id];
     if (node.kind == FrameKind::Native) {
       for (const ClassifiedFrame& frame : binaries_[node.module].binary->frames(node.offset, *classifier_)) {
         if (frame.role != Role::Tracer) native.push_back(&frame);
@@ -77,7 +87,7 @@ Frames ProcessSites::State::frames_of(StackId stack) {
 std::vector<Frames> ProcessSites::State::python_calls(StackId stack) {
   std::vector<Frames> calls;
   bool starts_call = true;
-  for (StackId id = stack; id != 0; id = next_outward(definitions_.stacks[id], id)) {
+  for (const StackId id : nodes_of(definitions_, stack)) {
     const StackNode& node = definitions_.stacks[id];
     if (node.kind != FrameKind::Python && node.kind != FrameKind::PythonEntry) continue;
     if (starts_call) calls.emplace_back();

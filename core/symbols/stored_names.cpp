@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/untrusted_text.h"
 
 namespace vramtrace::symbols {
 
@@ -49,7 +50,9 @@ StoredState load_names(const fs::path& file, std::span<const LoadedBinary> binar
   Stored stored;
   try {
     std::ifstream in(file);
-    const json document = json::parse(in);
+    const std::string text = read_text_from(in);
+    if (json_nests_too_deeply(text)) return StoredState::Damaged;
+    const json document = json::parse(text);
     if (document.at("version").get<int>() > kVersion) return StoredState::Newer;
     document.at("binaries").get_to(stored);
   } catch (const json::exception&) {

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/trace/launch_environment.h"
+#include "core/untrusted_text.h"
 
 namespace vramtrace::trace {
 namespace {
@@ -51,7 +52,9 @@ std::optional<Launch> load_launch(const fs::path& file) {
   try {
     std::ifstream in(file);
     if (!in) in.open(fs::path(file).replace_extension(kEndedExtension));  // It has just ended.
-    const auto json = nlohmann::json::parse(in);
+    const std::string text = read_text_from(in);
+    if (json_nests_too_deeply(text)) return std::nullopt;
+    const auto json = nlohmann::json::parse(text);
     Launch launch{json.at("run"), json.at("host"), json.at("pid"), json.at("started_ns"),
                   json.at("ended_ns")};
     if (json.contains("exit_code")) launch.exit_code = json["exit_code"].get<int>();

@@ -6,11 +6,14 @@
 
 #include "core/error.h"
 #include "core/summary/summary.h"
+#include "core/untrusted_text.h"
 
 namespace vramtrace::gate {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// An ordered object searches all its keys for each that is added, so it is only for what is written.
+using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;
 
 [[noreturn]] void reject(std::string_view key, std::string_view wanted) {
   throw UserError(fmt::format("\"{}\" must be {}", key, wanted));
@@ -232,8 +235,8 @@ class Trimmer {
     }
   }
 
-  Json summary() const {
-    Json json{{"schema", summary::kSchema}, {"baseline", true}, {"complete", true}};
+  OrderedJson summary() const {
+    OrderedJson json{{"schema", summary::kSchema}, {"baseline", true}, {"complete", true}};
     json["totals"] = with_figures({{"allocations", as_json(profile_.overall().figures.at("allocations"))}},
                                   profile_.overall().figures, Level::Overall);
     json["gpu_models"] = profile_.gpu_models;
@@ -254,8 +257,8 @@ class Trimmer {
   }
 
  private:
-  static Json as_json(double value) {
-    return value == std::floor(value) ? Json(static_cast<uint64_t>(value)) : Json(value);
+  static OrderedJson as_json(double value) {
+    return value == std::floor(value) ? OrderedJson(static_cast<uint64_t>(value)) : OrderedJson(value);
   }
 
   bool wants(Level level, const Metric& metric) const {
@@ -265,7 +268,7 @@ class Trimmer {
            asked_.contains({Level::Site, &metric});
   }
 
-  Json with_figures(Json entry, const Figures& figures, Level level) const {
+  OrderedJson with_figures(OrderedJson entry, const Figures& figures, Level level) const {
     for (const Metric& metric : kMetrics) {
       for (const std::string_view key : {metric.key, metric.steady_key, metric.pooled_key}) {
         const auto value = figure(figures, key);
@@ -276,39 +279,39 @@ class Trimmer {
     return entry;
   }
 
-  Json parts(Level level, const char* name) const {
-    Json entries = Json::array();
+  OrderedJson parts(Level level, const char* name) const {
+    OrderedJson entries = OrderedJson::array();
     for (const auto& [scope, part] : profile_.parts) {
       if (scope.level != level) continue;
-      const Json entry = with_figures({{name, scope.name}}, part.figures, level);
+      const OrderedJson entry = with_figures({{name, scope.name}}, part.figures, level);
       if (entry.size() > 1) entries.push_back(entry);
     }
     return entries;
   }
 
-  Json processes() const {
-    Json entries = Json::array();
+  OrderedJson processes() const {
+    OrderedJson entries = OrderedJson::array();
     for (const std::string& rank : profile_.ranks) entries.push_back({{"rank", rank}, {"exited", true}});
     while (entries.size() < profile_.processes) entries.push_back({{"exited", true}});
     return entries;
   }
 
-  Json findings() const {
+  OrderedJson findings() const {
     std::set<std::array<std::string, 3>> errors;
     for (const KnownFinding& finding : profile_.findings) {
       if (finding.severity == "error" && !finding.expected)
         errors.insert({finding.kind, finding.site, finding.location});
     }
-    Json entries = Json::array();
+    OrderedJson entries = OrderedJson::array();
     for (const auto& [kind, site, location] : errors)
       entries.push_back({{"kind", kind}, {"severity", "error"}, {"site", site}, {"location", location}});
     return entries;
   }
 
-  Json sites() const {
-    std::map<std::string, std::map<std::string, Json>> by_site;
+  OrderedJson sites() const {
+    std::map<std::string, std::map<std::string, OrderedJson>> by_site;
     for (const Line& line : profile_.overall().lines) {
-      Json entry{{"label", line.label}, {"owner", line.owner}};
+      OrderedJson entry{{"label", line.label}, {"owner", line.owner}};
       for (const Metric& metric : kMetrics) {
         // Who held what at the observed peak is left to chance where threads overlap.
         if (!wants(Level::Site, metric) || (profile_.threads > 1 && !metric.steady_key.empty())) continue;
@@ -317,15 +320,15 @@ class Trimmer {
       }
       if (entry.size() > 2) by_site[line.site][line.label] = entry;
     }
-    Json entries = Json::array();
+    OrderedJson entries = OrderedJson::array();
     for (const auto& [id, lines] : by_site) {
-      Json& site = entries.emplace_back(Json{{"id", id}});
+      OrderedJson& site = entries.emplace_back(OrderedJson{{"id", id}});
       for (const auto& [label, line] : lines) site["lines"].push_back(line);
     }
     return entries;
   }
 
-  static void add_lines(Json& entries, const Part& part, std::string_view key) {
+  static void add_lines(OrderedJson& entries, const Part& part, std::string_view key) {
     for (const Line& line : part.lines) {
       if (const auto value = figure(line.figures, key))
         entries.push_back(
@@ -333,8 +336,8 @@ class Trimmer {
     }
   }
 
-  Json steady_lines() const {
-    Json entries = Json::array();
+  OrderedJson steady_lines() const {
+    OrderedJson entries = OrderedJson::array();
     for (const Metric& metric : kMetrics) {
       if (profile_.threads > 1) add_lines(entries, profile_.overall(), metric.steady_key);
     }
@@ -342,18 +345,18 @@ class Trimmer {
   }
 
   // Whether a test that takes nothing is in the trace at all depends on the order of tests.
-  Json tests() const {
-    Json entries = Json::array();
+  OrderedJson tests() const {
+    OrderedJson entries = OrderedJson::array();
     for (const auto& [name, marks] : profile_.tests) {
       const Part& part = profile_.parts.at({Level::Phase, name});
       if (figure(part.figures, kOwnPeak->key) == 0.0 && marks.failures == 0) continue;
-      Json& entry = entries.emplace_back(Json{{"name", name}});
+      OrderedJson& entry = entries.emplace_back(OrderedJson{{"name", name}});
       for (const std::string_view key : {kOwnPeak->key, kOwnPeak->pooled_key}) {
         const auto value = figure(part.figures, key);
         if (value && (key == kOwnPeak->key || profile_.threads > 1)) entry[key] = as_json(*value);
       }
       if (marks.failures > marks.expected_failures) entry["failures"] = as_json(marks.failures);
-      add_lines(entry["lines"] = Json::array(), part, kOwnPeak->key);
+      add_lines(entry["lines"] = OrderedJson::array(), part, kOwnPeak->key);
     }
     return entries;
   }
@@ -363,12 +366,12 @@ class Trimmer {
 };
 
 // A list's entries stay on one line each, so that a change to a baseline is easy to review.
-void write_lines(std::ostream& out, const Json& json, const std::string& indent) {
+void write_lines(std::ostream& out, const OrderedJson& json, const std::string& indent) {
   out << (json.is_array() ? '[' : '{');
   const char* separator = "\n";
   for (const auto& item : json.items()) {
     out << std::exchange(separator, ",\n") << indent << ' ';
-    if (json.is_object()) out << Json(item.key()).dump() << ": ";
+    if (json.is_object()) out << OrderedJson(item.key()).dump() << ": ";
     if (json.is_object() && item.value().is_structured() && !item.value().empty()) {
       write_lines(out, item.value(), indent + ' ');
     } else {
@@ -382,6 +385,8 @@ void write_lines(std::ostream& out, const Json& json, const std::string& indent)
 
 Profile read_summary(const std::string& text, const std::string& file_name) {
   try {
+    if (json_nests_too_deeply(text))
+      throw UserError(fmt::format("not a summary: it is nested more than {} deep", kDeepestJson));
     return read_profile(Json::parse(text));
   } catch (const Json::exception& error) {
     const std::string_view why = error.what();

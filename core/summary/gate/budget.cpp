@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_MAX_NESTED_VALUES 8
 #include <toml++/toml.h>
 
 #include "core/error.h"
@@ -124,7 +125,25 @@ std::vector<Suppression> read_suppressions(const toml::key& key, const toml::nod
   return suppressions;
 }
 
+// The parser takes a hundred bytes for each value, and recurses once for each dot in a key.
+void refuse_if_absurd(const std::string& text, const std::string& file_name) {
+  constexpr size_t kMostBytes = 4 * kMiB;
+  constexpr size_t kMostDots = 500;
+  if (text.size() > kMostBytes)
+    throw UserError(fmt::format("{}: a budget may have at most {}", file_name, format_bytes(kMostBytes)));
+  size_t line = 1;
+  size_t dots = 0;
+  for (const char letter : text) {
+    if (letter == '.' && ++dots > kMostDots)
+      throw UserError(fmt::format("{}:{}: a line may have at most {} dots", file_name, line, kMostDots));
+    if (letter != '\n') continue;
+    ++line;
+    dots = 0;
+  }
+}
+
 toml::table parse(const std::string& text, const std::string& file_name) {
+  refuse_if_absurd(text, file_name);
   try {
     return toml::parse(text, std::string_view(file_name));
   } catch (const toml::parse_error& error) {
