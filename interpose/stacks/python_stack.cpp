@@ -24,6 +24,7 @@ void PythonStack::attach_if_interpreter(const LoadedObject& object) {
 
 trace::StackId PythonStack::learn(uint64_t key, trace::StackId native, const char* innermost) noexcept {
   trace::StackId stack = native;
+  previous_ = nullptr;
   contain([&] {
     if (stacks_.size() >= kMostCachedStacks) stacks_.clear();
     if (frames_.size() >= kMostCachedFrames) frames_.clear();
@@ -41,7 +42,7 @@ trace::StackId PythonStack::learn(uint64_t key, trace::StackId native, const cha
       nodes.push_back(known->second);
     });
     if (!nodes.empty()) stack = recorder().join(native, recorder().intern(nodes));
-    stacks_.emplace(key, stack);
+    stacks_.emplace(key, Known{stack});
   });
   return stack;
 }

@@ -8,6 +8,7 @@
 #include "core/trace/definitions.h"
 #include "interpose/base/hash.h"
 #include "interpose/stacks/cpython.h"
+#include "interpose/stacks/stack_trie.h"
 
 namespace vramtrace::interpose {
 
@@ -19,20 +20,34 @@ class PythonStack {
   // Null if the thread has no Python frames.
   const char* innermost_frame() const { return python_ ? python_->innermost_frame() : nullptr; }
 
-  trace::StackId join(trace::StackId native, const char* innermost) {
+  trace::StackId join(trace::StackId native, const char* innermost, const StackTrie::Trail& trail) {
     if (innermost == nullptr) return native;
     const uint64_t key = python_->digest(innermost, native);
-    const auto known = stacks_.find(key);
-    if (known == stacks_.end()) [[unlikely]]
+    const auto found = stacks_.find(key);
+    if (found == stacks_.end()) [[unlikely]]
       return learn(key, native, innermost);
-    return known->second;
+    // Steps repeat, so what followed this stack last time can be fetched while PyTorch works.
+    Known& known = found.value();
+    if (previous_ != nullptr) [[likely]]
+      *previous_ = {previous_->stack, &known, trail};
+    previous_ = &known;
+    __builtin_prefetch(known.next);
+    known.next_trail.prefetch();
+    return known.stack;
   }
 
  private:
+  struct Known {
+    trace::StackId stack;
+    const Known* next = nullptr;
+    StackTrie::Trail next_trail;
+  };
+
   [[gnu::cold]] trace::StackId learn(uint64_t key, trace::StackId native, const char* innermost) noexcept;
 
   std::optional<CPython> python_;
-  tsl::robin_map<uint64_t, trace::StackId> stacks_;
+  tsl::robin_map<uint64_t, Known> stacks_;
+  Known* previous_ = nullptr;
   tsl::robin_map<uint64_t, trace::StackNode> frames_;
 };
 

@@ -140,7 +140,7 @@ trace::StackId StackCapture::unwind(const void* frame, bool remember) noexcept {
 
 trace::StackId StackCapture::capture_anew(const void* frame, bool remember) noexcept {
   const trace::StackId native = unwind(frame, remember);  // This is where the interpreter is found.
-  return python_.join(native, python_.innermost_frame());
+  return python_.join(native, python_.innermost_frame(), {});
 }
 
 }  // namespace vramtrace::interpose

@@ -24,7 +24,7 @@ class StackCapture {
     if (top != nullptr) CPython::prefetch_callers(top);
     const trace::StackId native = trie_.find(frame);
     if (native < kIrregular) [[likely]]
-      return python_.join(native, top);
+      return python_.join(native, top, trie_.trail());
     return capture_anew(frame, native == StackTrie::kUnknown);
   }
 

@@ -23,6 +23,19 @@ class StackTrie {
   };
   static constexpr uint32_t kUnknown = UINT32_MAX;
 
+  // Where a lookup began to read. It may be out of date, so it is only good for prefetching.
+  struct Trail {
+    const void* branch = nullptr;
+    const uint64_t* steps = nullptr;
+
+    void prefetch() const {
+      __builtin_prefetch(branch);
+      __builtin_prefetch(steps);
+      prefetch_following(steps);
+    }
+  };
+  const Trail& trail() const { return trail_; }
+
   uint32_t find(const void* frame) {
     matched_ = 0;
     fork_ = {0, reinterpret_cast<uintptr_t>(frame)};
@@ -32,9 +45,9 @@ class StackTrie {
         return kUnknown;
       const Branch& branch = found->second;
       const Step* const first = steps_.data() + branch.first;
-      // A training step evicts these between two visits, so their misses had better overlap.
-#pragma GCC unroll 8
-      for (size_t line = 1; line <= kLinesAhead; ++line) __builtin_prefetch(first + line * kStepsInALine);
+      if (matched_ == 0) [[likely]]
+        trail_ = {&branch, first};
+      prefetch_following(first);
       const Step* const other = first_difference(first, first + branch.steps, branch.base);
       if (other == nullptr && branch.answer != kUnknown) [[likely]]
         return branch.answer;
@@ -56,7 +69,7 @@ class StackTrie {
   using Step = uint64_t;
   static constexpr int kDistanceBits = 16;
   static constexpr size_t kStepsInALine = 64 / sizeof(Step);
-  static constexpr size_t kLinesAhead = 8;
+  static constexpr size_t kLinesAhead = 12;
   static constexpr size_t kStepsAtOnce = 4;  // A branch is padded to a multiple, with its last step.
 
   struct Branch {
@@ -68,6 +81,12 @@ class StackTrie {
 
   // The step that went another way, counted from 1, and its value; or 0 and the frame that a path starts at.
   using Fork = std::pair<uint64_t, uint64_t>;
+
+  // A training step evicts these between two visits, so their misses had better overlap.
+  static void prefetch_following(const Step* first) {
+#pragma GCC unroll 16
+    for (size_t line = 1; line <= kLinesAhead; ++line) __builtin_prefetch(first + line * kStepsInALine);
+  }
 
   static const uintptr_t* slot_of(Step step, uintptr_t base) {
     return reinterpret_cast<const uintptr_t*>(base) + static_cast<uint16_t>(step);
@@ -88,6 +107,7 @@ class StackTrie {
   tsl::robin_map<Fork, Branch, Hash> branches_;
   Fork fork_;
   size_t matched_ = 0;
+  Trail trail_;
 };
 
 }  // namespace vramtrace::interpose

@@ -34,14 +34,13 @@ template <class Write>
 
 [[gnu::always_inline]] inline trace::Acquire tensor(const Entry& entry, Lane& lane, TensorDevice place,
                                                     int64_t bytes) {
-  const trace::StackId stack = lane.stack(entry.frame);
   trace::Acquire record;
   record.space = trace::Space::Tensor;
   record.layer = trace::Layer::Tensor;
   record.bytes = number(bytes);
   record.device = cuda::id_of(cuda::device_at(place.index));
-  record.stack = stack;
   record.start = ticks();
+  record.stack = lane.stack(entry.frame);
   return record;
 }
 
