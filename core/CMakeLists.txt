@@ -2,7 +2,19 @@
 add_library(vramtrace_base INTERFACE)
 target_include_directories(vramtrace_base INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(vramtrace_base INTERFACE -msse4.2)
-target_link_libraries(vramtrace_base INTERFACE fmt::fmt-header-only tsl::robin_map)
+target_link_libraries(vramtrace_base INTERFACE tsl::robin_map)
+
+# What fmt leaves to its library differs between versions, so the others stay header-only.
+if(fmt_VERSION MATCHES "^9\\.")
+  add_library(vramtrace_fmt STATIC fmt_library.cpp)
+  target_include_directories(vramtrace_fmt SYSTEM PUBLIC
+                             $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+  # So that the preloaded library keeps only what it calls.
+  target_compile_options(vramtrace_fmt PRIVATE -ffunction-sections -fdata-sections)
+  target_link_libraries(vramtrace_base INTERFACE vramtrace_fmt)
+else()
+  target_link_libraries(vramtrace_base INTERFACE fmt::fmt-header-only)
+endif()
 
 add_subdirectory(trace)
 add_subdirectory(symbols)
