@@ -1,3 +1,17 @@
+# Parses once the headers that most of a target's files include: <system> ones, or paths from the root.
+# Not under a launcher, because ccache with its default settings caches nothing that uses a precompiled header.
+function(precompile_headers target)
+  if(CMAKE_CXX_COMPILER_LAUNCHER)
+    return()
+  endif()
+  # CMake's prologue would make system headers of ours, and so silence their warnings.
+  set(CMAKE_PCH_PROLOGUE "" PARENT_SCOPE)
+  list(TRANSFORM ARGN REPLACE "^[^<].*" "\"\\0\"")
+  list(TRANSFORM ARGN REPLACE ">" "$<ANGLE-R>")
+  list(TRANSFORM ARGN REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:\\0>")
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+endfunction()
+
 # What every part of core, and all that stands on it, compiles with.
 add_library(vramtrace_base INTERFACE)
 target_include_directories(vramtrace_base INTERFACE ${PROJECT_SOURCE_DIR})

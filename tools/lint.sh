@@ -12,7 +12,7 @@ files() {
 
 # clang-tidy needs a file's flags, and the programs that need the CUDA Toolkit have none without it.
 compiled() {
-  while read -r file; do ! grep -qF "/$file\"" build/compile_commands.json || echo "$file"; done
+  while read -r file; do ! grep -qF "/$file\"" build-lint/compile_commands.json || echo "$file"; done
 }
 
 # check NAME XARGS_ARGUMENTS... <FILES
@@ -22,7 +22,7 @@ check() {
 }
 
 tools/setup.sh --tests
-cmake --preset default >/dev/null
+cmake --preset lint >/dev/null
 
 check clang-format clang-format --dry-run --Werror < <(files '\.(c|cpp|cu|h)$')
 check shellcheck shellcheck < <(files '\.sh$|^\.ci/run$')
@@ -33,7 +33,7 @@ check "ruff format" build/venv/bin/ruff format --check --quiet < <(files '\.py$'
 check mypy build/venv/bin/mypy < <(files '\.py$' | grep -v '^tests/')
 # Without carets, clang does not print how many warnings it ignored in system headers.
 check clang-tidy --max-args 1 --max-procs "$(nproc)" \
-  clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-everything \
+  clang-tidy -p build-lint --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-everything \
   < <(files '\.(c|cpp)$' | compiled)
 
 if ((${#failed[@]})); then

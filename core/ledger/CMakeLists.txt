@@ -1,3 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vramtrace_ledger STATIC ${sources})
 target_link_libraries(vramtrace_ledger PUBLIC vramtrace_base)
+precompile_headers(vramtrace_ledger <algorithm> core/ledger/book.h)

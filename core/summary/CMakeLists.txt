@@ -4,3 +4,4 @@ target_link_libraries(vramtrace_summary PUBLIC vramtrace_findings vramtrace_trac
 # Its headers only: the package's target would bring in a shared library.
 target_include_directories(vramtrace_summary SYSTEM PRIVATE
                            $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+precompile_headers(vramtrace_summary <algorithm> <filesystem> <fmt/format.h> core/findings/finding.h)
