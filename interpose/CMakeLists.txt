@@ -12,6 +12,7 @@ set_target_properties(vramtrace_preload PROPERTIES
 target_link_libraries(vramtrace_preload PRIVATE vramtrace_ledger vramtrace_cuda_headers vramtrace_level_zero_headers
                       Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(vramtrace_preload PRIVATE NVTX_NO_IMPL)
+precompile_headers(vramtrace_preload interpose/recorder/recorder.h interpose/stacks/stack_capture.h)
 # A preloaded library's thread-local data has a fixed place, which needs no call and no allocation to reach.
 # Generic tuning clears a record with `rep stos`, which takes longer than writing it.
 target_compile_options(vramtrace_preload PRIVATE

@@ -6,5 +6,6 @@ target_compile_definitions(vramtrace PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSIO
 target_include_directories(vramtrace SYSTEM PRIVATE $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(vramtrace PRIVATE vramtrace_html vramtrace_reporters CLI11::CLI11 Threads::Threads)
 target_link_options(vramtrace PRIVATE -static-libstdc++ -static-libgcc)
+precompile_headers(vramtrace <fmt/format.h> core/findings/finding.h tools/console.h)
 add_dependencies(vramtrace vramtrace_preload)
 install(TARGETS vramtrace RUNTIME DESTINATION bin)
