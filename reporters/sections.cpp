@@ -96,6 +96,7 @@ Table rows_table(const Summary& summary) {
     std::string name(ledger::kRowNames[index].title);
     if (row == ledger::Row::Allocations && !view.owners.empty()) {
       std::vector<std::string> owners;
+      owners.reserve(view.owners.size());
       for (const auto& [owner, held] : view.owners)
         owners.push_back(view.owners.size() == 1 ? owner : fmt::format("{} {}", owner, format_bytes(held)));
       name += fmt::format(": {}", fmt::join(owners, ", "));

@@ -20,6 +20,7 @@ bool is_probing(const Subject& subject, const Search& search) {
 
 std::string sizes_tried(const Search& search) {
   std::vector<std::string> sizes;
+  sizes.reserve(search.steps.size());
   for (const auto& [bytes, granted] : search.steps)
     sizes.push_back(format_bytes(bytes) + (granted ? " (granted)" : ""));
   return fmt::format("It tried {}{}.", fmt::join(sizes, ", "),
