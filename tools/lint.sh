@@ -21,8 +21,17 @@ check() {
   xargs --delimiter '\n' --no-run-if-empty "${@:2}" || failed+=("$1")
 }
 
+# tidy PROGRAM <FILES
+# Without carets, clang does not print how many warnings it ignored in system headers.
+tidy() {
+  check "${1##*/}" --max-args 1 --max-procs "$(nproc)" \
+    "$1" -p build-lint --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-everything
+}
+
 tools/setup.sh --tests
 cmake --preset lint >/dev/null
+# Older versions also search the system headers of every file, which takes most of their time.
+clang_tidy=$(command -v clang-tidy-22 || echo clang-tidy)
 
 check clang-format clang-format --dry-run --Werror < <(files '\.(c|cpp|cu|h)$')
 check shellcheck shellcheck < <(files '\.sh$|^\.ci/run$')
@@ -31,10 +40,10 @@ check eslint env NODE_PATH=/usr/share/nodejs eslint --format unix < <(files '\.j
 check "ruff check" build/venv/bin/ruff check --quiet < <(files '\.py$')
 check "ruff format" build/venv/bin/ruff format --check --quiet < <(files '\.py$')
 check mypy build/venv/bin/mypy < <(files '\.py$' | grep -v '^tests/')
-# Without carets, clang does not print how many warnings it ignored in system headers.
-check clang-tidy --max-args 1 --max-procs "$(nproc)" \
-  clang-tidy -p build-lint --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-everything \
-  < <(files '\.(c|cpp)$' | compiled)
+# Clang 22 rejects the SYCL runtime's headers.
+sycl='/sycl_[^/]*\.cpp$'
+tidy "$clang_tidy" < <(files '\.(c|cpp)$' | grep -Ev "$sycl" | compiled)
+tidy clang-tidy < <(files "$sycl" | compiled)
 
 if ((${#failed[@]})); then
   printf 'lint: %s failed\n' "${failed[@]}" >&2
