@@ -16,6 +16,8 @@ grep -qsx ID=ubuntu /etc/os-release || test_packages+=(chromium)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
 # The last release that binds Level Zero's exported names, and the newest, which looks them up.
 test_sycl_runtimes=(2025.1 2025.3)
+# Much faster than the default version, which tools/lint.sh uses elsewhere.
+! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || test_packages+=(clang-tidy-22)
 
 # A header, then the NVIDIA packages that supply it.
 declare -A header_packages=(
