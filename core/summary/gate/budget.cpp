@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#define TOML_ENABLE_FORMATTERS 0
-#define TOML_MAX_NESTED_VALUES 8
-#include <toml++/toml.h>
-
 #include "core/error.h"
+#include "core/summary/gate/toml.h"
 
 namespace vramtrace::gate {
 namespace {
