@@ -1,4 +1,5 @@
 add_subdirectory(unit)
+add_subdirectory(fuzz)
 if(NOT VRAMTRACE_SANITIZE)
   add_subdirectory(drivers)
   add_subdirectory(programs)

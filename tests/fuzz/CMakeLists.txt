@@ -1,0 +1,35 @@
+option(VRAMTRACE_LIBFUZZER "Link the fuzzers with libFuzzer, as tests/fuzz/fuzz.py does" OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzz)
+
+# The sanitize build leaves the reporters out, which saves more time than all the fuzzers' tests take.
+if(VRAMTRACE_LIBFUZZER AND NOT TARGET vramtrace_reporters)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/reporters reporters)
+endif()
+if(VRAMTRACE_LIBFUZZER)
+  add_library(fuzz_driver OBJECT libfuzzer_hooks.cpp)
+  target_link_options(fuzz_driver PUBLIC -fsanitize=fuzzer)
+else()
+  add_compile_options(-O0)  # Optimising the harnesses takes longer than their tests run.
+  add_library(fuzz_driver OBJECT seeded_main.cpp)
+endif()
+target_link_libraries(fuzz_driver PUBLIC vramtrace_summary)
+if(TARGET vramtrace_reporters)
+  target_sources(fuzz_driver PRIVATE outputs.cpp)
+  target_link_libraries(fuzz_driver PUBLIC vramtrace_html)
+else()
+  target_sources(fuzz_driver PRIVATE no_outputs.cpp)
+endif()
+
+# Further arguments are further sources.
+function(add_fuzzer name mutations)
+  add_executable(fuzz_${name} ${name}.cpp ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_driver)
+  file(GLOB cases CONFIGURE_DEPENDS cases/${name}/*)
+  if(NOT VRAMTRACE_LIBFUZZER)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${mutations} ${cases})
+  endif()
+endfunction()
+
+add_fuzzer(trace 100 trace_input.cpp trace_values.cpp)
+add_fuzzer(budget 300 text_values.cpp)
+add_fuzzer(baseline 200 text_values.cpp)

@@ -1,0 +1,71 @@
+#include "tests/fuzz/outputs.h"
+
+#include <sstream>
+
+#include "core/summary/followed_process.h"
+#include "core/summary/gate/baseline.h"
+#include "reporters/export/formats.h"
+#include "reporters/html/html.h"
+#include "reporters/json.h"
+#include "reporters/live.h"
+#include "reporters/markdown.h"
+#include "reporters/verdict.h"
+
+namespace vramtrace::fuzz {
+namespace {
+
+void watch(std::ostream& out, const trace::Run& run, symbols::Names& names) {
+  if (run.files.empty()) return;
+  summary::FollowedProcess process(run.files.front(), names, run);
+  process.catch_up(run);
+  reporters::write_live(out, {.processes = {{process.replayed().subject(), process.has_ended()}}}, {}, 60,
+                        {});
+}
+
+void write_page(std::ostream& out, const trace::Run& run, symbols::Names& names,
+                const summary::Selection& selection) {
+  summary::Histories histories;
+  const summary::Summary summary =
+      summary::analyse(run, names, selection, std::bind_front(&summary::Histories::add, &histories));
+  reporters::write_html(out, summary, std::move(histories));
+}
+
+void check_against_itself(std::ostringstream& out, const summary::Summary& summary) {
+  reporters::write_json(out, summary);
+  const gate::Profile profile = gate::read_summary(out.str(), "summary.json");
+  render(gate::check(profile, &profile, {}));
+  gate::write_baseline(out, profile, {});
+}
+
+}  // namespace
+
+void analyse_and_render(const trace::Run& run, const summary::Selection& selection, unsigned output) {
+  std::ostringstream out;
+  symbols::Names names({});
+  reporters::Job job(run, names);
+  const auto analysed = [&] { return summary::analyse(run, names, selection); };
+  const size_t variant = output / kOutputs;
+  const size_t value = variant % reporters::kValues.size();
+  switch (output % kOutputs) {
+    case 0: return reporters::write_text(out, analysed(), {});
+    case 1: return reporters::write_epilogue(out, analysed(), {.colour = true});
+    case 2: return reporters::write_markdown(out, analysed(), UINT32_MAX);
+    case 3: return write_page(out, run, names, selection);
+    case 4: return check_against_itself(out, analysed());
+    case 5: return watch(out, run, names);
+    case 6: return reporters::write_perfetto(out, job, static_cast<double>(variant) * 1e-3);
+    case 7: return reporters::write_csv(out, job);
+    case 8: return reporters::write_pprof(out, reporters::make_profile(job, false), value);
+    default: return reporters::write_folded(out, reporters::make_profile(job, true), value);
+  }
+}
+
+void render(const gate::Verdict& verdict) {
+  std::ostringstream out;
+  reporters::write_text(out, verdict);
+  reporters::write_markdown(out, verdict);
+  reporters::write_junit(out, verdict);
+  reporters::write_json(out, verdict);
+}
+
+}  // namespace vramtrace::fuzz
