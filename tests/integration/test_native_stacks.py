@@ -5,6 +5,7 @@ import os
 
 import pytest
 import stacks
+from harness import LIBRARY, PLUGINS
 
 MOST_FRAMES = 512
 real_path = functools.cache(os.path.realpath)
@@ -14,8 +15,8 @@ def normalised(frames):
     return [(real_path(module), offset) for module, offset in frames]
 
 
-def compare(lab, *arguments):
-    trace = lab.preload("stacks", *arguments)
+def compare(lab, *arguments, **environment):
+    trace = lab.preload("stacks", *arguments, **environment)
     expected = stacks.parse(trace.result.stdout)
     recorded = stacks.recorded(trace)
     assert expected and recorded.keys() == expected.keys()
@@ -46,6 +47,10 @@ class TestStacksEqualLibgccs:
     )
     def test_under_unusual_frames(self, lab, scenario, route, hook):
         assert max(map(len, compare(lab, scenario, route, hook))) > 12
+
+    def test_while_another_thread_is_still_closing_a_plugin(self, lab, route, hook):
+        preloads = f"{LIBRARY} {PLUGINS}/libslow_dlclose.so"
+        compare(lab, "plugin_closed_by_another_thread", route, hook, LD_PRELOAD=preloads)
 
     def test_up_to_the_limit_of_frames(self, lab, route, hook):
         depths = [len(frames) for frames in compare(lab, "deep_recursion", route, hook)]

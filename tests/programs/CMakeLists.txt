@@ -44,6 +44,7 @@ endforeach()
 target_compile_definitions(plugin_relay_wide PRIVATE FRAME_BYTES=512)
 target_compile_options(plugin_relay_without_tables PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
 add_plugin(shim shim.cpp)
+add_plugin(slow_dlclose slow_dlclose.cpp)
 add_plugin(static_buffer static_buffer.cpp sim_cuda)
 
 foreach(name demo endings every_call findings gate ledger ledger_rows phases sites stacks threads

@@ -4,6 +4,7 @@
 //   stacks SCENARIO export|dlsym async|plain
 #include <alloca.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unwind.h>
 
@@ -11,6 +12,7 @@
 #include <csignal>
 #include <cstdint>
 #include <iterator>
+#include <optional>
 
 #include "tests/programs/support.h"
 
@@ -227,6 +229,28 @@ void plugins_on_many_threads() {
   });
 }
 
+// The next plugin is in use, at the same address, before the thread that closed the last one has returned.
+void plugin_closed_by_another_thread() {
+  void* closing = nullptr;
+  auto close_plugin = [&closing] { CHECK(dlclose(closing)); };
+  std::optional<Thread> closer;
+#pragma GCC unroll 1
+  for (int turn = 0; turn < 12; ++turn) {
+    void* const plugin = load(turn % 2 == 0 ? "librelay.so" : "librelay_twin.so");
+    auto* const relay = find<char(void (*)())>(plugin, "relay");
+#pragma GCC unroll 1
+    for (int call = 0; call < 2; ++call) {
+      relay(leaf);
+      closer.reset();
+    }
+    closing = plugin;
+    closer.emplace(close_plugin);
+    void* const page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(relay) / 4096 * 4096);
+    // Something else may be mapped there next, so the wait is bounded.
+    for (int wait = 0; wait < 1000 && msync(page, 1, MS_ASYNC) == 0; ++wait) usleep(100);
+  }
+}
+
 void no_unwind_tables() { call_through("librelay_without_tables.so"); }
 
 }  // namespace
@@ -242,5 +266,6 @@ int main(int count, char** arguments) {
   return play(arguments, {SCENARIO(random_paths), SCENARIO(varying_frames), SCENARIO(realigned_frames),
                           SCENARIO(deep_recursion), SCENARIO(signal_handlers), SCENARIO(alternate_stack),
                           SCENARIO(user_contexts), SCENARIO(reused_thread_stacks), SCENARIO(replaced_plugin),
-                          SCENARIO(plugins_on_many_threads), SCENARIO(no_unwind_tables)});
+                          SCENARIO(plugins_on_many_threads), SCENARIO(plugin_closed_by_another_thread),
+                          SCENARIO(no_unwind_tables)});
 }
