@@ -59,6 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     fuzz::analyse_and_render(trace::find_run(fuzz::folder.path, ""), fuzz::selection_of(options.view),
                              options.output);
   } catch (const UserError&) {
+    return 0;  // A refusal is an answer.
   }
   return 0;
 }
