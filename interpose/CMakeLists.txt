@@ -9,7 +9,7 @@ set_target_properties(vramtrace_preload PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(vramtrace_preload PRIVATE vramtrace_ledger vramtrace_cuda_headers vramtrace_level_zero_headers
+target_link_libraries(vramtrace_preload PRIVATE vramtrace_folding vramtrace_cuda_headers vramtrace_level_zero_headers
                       Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(vramtrace_preload PRIVATE NVTX_NO_IMPL)
 precompile_headers(vramtrace_preload interpose/recorder/recorder.h interpose/stacks/stack_capture.h)

@@ -84,6 +84,7 @@ Json process_json(const Process& process) {
           {"exit_code", or_null(process.ending.exit_code)},
           {"signal", or_null(process.ending.signal)},
           {"seconds", process.seconds},
+          {"folded_until", or_null(process.folded_until)},
           {"settings", settings},
           {"devices", list(process.devices, device_json)}};
 }

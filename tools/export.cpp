@@ -60,6 +60,10 @@ int export_trace(const ExportOptions& options) {
       throw UserError(fmt::format("the trace has no tensors, so no {}", reporters::kValues[value].name));
     (options.format == "pprof" ? reporters::write_pprof : reporters::write_folded)(out, profile, value);
   });
+  if (const auto until = job.folded_until_ns(); until && !is_profile(options)) {
+    say(fmt::format("the trace was folded, so the export has each call only from {} on",
+                    format_seconds(static_cast<double>(*until) * 1e-9)));
+  }
   for (const std::string& problem : job.problems()) say("the export is incomplete: " + problem);
   return 0;
 }

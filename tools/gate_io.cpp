@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/summary/analyse.h"
 #include "core/summary/gate/baseline.h"
+#include "core/untrusted_text.h"
 #include "reporters/json.h"
 #include "reporters/verdict.h"
 #include "reporters/verdict_sections.h"
@@ -20,7 +21,7 @@ std::string read_text(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file || fs::is_directory(path))
     throw UserError(fmt::format("cannot read {}: {}", path.string(), std::strerror(file ? EISDIR : errno)));
-  return {std::istreambuf_iterator<char>(file), {}};
+  return read_text_from(file);
 }
 
 gate::Profile load_profile(const TraceOptions& source) {

@@ -28,7 +28,7 @@ std::optional<Shortage> host_shortage(const trace::HostReading& host, int64_t ne
 
 }  // namespace
 
-int64_t free_at(const Subject& subject, const ledger::Failure& failure) {
+int64_t free_at(const Subject& subject, const ledger::FailedCall& failure) {
   const int64_t by_ledger =
       std::max<int64_t>(subject.capacity(failure.call.device) - failure.snapshot.levels.footprint(), 0);
   if (!failure.evidence.free) return by_ledger;

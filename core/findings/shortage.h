@@ -23,7 +23,7 @@ struct Shortage {
 };
 
 // What was free on the device: the driver's figure, or else the capacity less the ledger.
-int64_t free_at(const Subject& subject, const ledger::Failure& failure);
+int64_t free_at(const Subject& subject, const ledger::FailedCall& failure);
 
 // `host_bytes` and `device_bytes` are what the call needed of each, as far as that is known.
 Shortage find_shortage(const Subject& subject, const ledger::Failure& failure, int64_t device_bytes,

@@ -92,6 +92,7 @@ std::string Subject::kernel_name(trace::StringId label) const {
 }
 
 std::string Subject::plan_name(const trace::FftPlan& plan) const {
+  if (plan.nx == 0 && plan.batch == 0) return definitions.text(plan.type) + " of various shapes";
   std::string name = std::to_string(plan.nx);
   for (const uint64_t length : {plan.ny, plan.nz}) {
     if (length != 0) name += fmt::format(" x {}", length);

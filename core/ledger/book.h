@@ -31,6 +31,8 @@ constexpr size_t kMarks = 5;
 struct Tally {
   int64_t bytes = 0;
   int64_t count = 0;
+
+  bool operator==(const Tally&) const = default;
 };
 
 // All the memory of one use that one stack took in one context.
@@ -61,7 +63,7 @@ struct Holder {
 };
 
 struct Holding {
-  HolderId holder;
+  HolderId holder = 0;
   Tally tally;
 };
 
@@ -76,6 +78,8 @@ struct Heights {
   int64_t footprint = 0;
   int64_t requested = 0;
   int64_t tensors = 0;
+
+  bool operator==(const Heights&) const = default;
 
   void raise(const Heights& other) {
     footprint = std::max(footprint, other.footprint);
@@ -97,10 +101,10 @@ class Book {
   }
 
   void take(Holder& holder, Tally amount, Ticks now) {
-    if (holder.live.bytes == 0) {
-      holder.held_since = now;
-      ++holder.spells;
-    }
+    // Whether a holder is empty cannot be predicted, so this and `give_back` do not branch on it.
+    const uint64_t was_empty = holder.live.bytes == 0 ? 1 : 0;
+    holder.held_since += (now - holder.held_since) & -was_empty;
+    holder.spells += was_empty;
     change(holder, amount);
     rose(now);
   }
@@ -109,7 +113,7 @@ class Book {
     settle();
     change(holder, {-amount.bytes, -amount.count});
     holder.floor = std::min(holder.floor, holder.live.bytes);
-    if (holder.live.bytes == 0) holder.held += now - holder.held_since;
+    holder.held += (now - holder.held_since) & -static_cast<uint64_t>(holder.live.bytes == 0);
   }
 
   // For what no holder owns. Call `settle` before lowering it, and `rose` after raising it.
@@ -141,6 +145,8 @@ class Book {
   }
 
  private:
+  friend class Checkpoint;
+
   // Of two equal footprints, the one with more in use says more.
   using Height = std::tuple<int64_t, int64_t, int64_t>;
 
@@ -152,7 +158,7 @@ class Book {
   };
 
   void change(Holder& holder, Tally amount) {
-    if (holder.epoch != epoch_) {
+    if (holder.epoch != epoch_) [[unlikely]] {
       for (size_t mark = 0; mark < kMarks; ++mark) {
         if (marks_[mark].epoch > holder.epoch) holder.at_marks[mark] = holder.live;
       }

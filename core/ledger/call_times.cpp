@@ -14,6 +14,11 @@ Ticks CallTotals::quantile(double share) const {
   return 0;
 }
 
+void CallTimes::add(trace::StringId api) {
+  by_api_.resize(std::max<size_t>(by_api_.size(), api + size_t{1}));
+  by_api_[api] = std::make_unique<CallTotals>();
+}
+
 void CallTimes::keep(const SlowCall& call) {
   constexpr size_t kKept = 4096;
   const auto duration = [](const SlowCall& slow) { return slow.call.duration; };

@@ -35,15 +35,13 @@ struct SlowCall {
 
 class CallTimes {
  public:
-  CallTimes(size_t strings, Ticks slow) : by_api_(strings), slow_(slow) {}
-
-  void add_strings(size_t total) { by_api_.resize(total); }  // Of a growing trace.
+  explicit CallTimes(Ticks slow) : slow_(slow) {}
 
   // True if the call is slow enough to pass to `keep`.
   bool count(const trace::Call& call) {
-    std::unique_ptr<CallTotals>& totals = by_api_[call.api];
-    if (!totals) [[unlikely]]
-      totals = std::make_unique<CallTotals>();
+    if (call.api >= by_api_.size() || !by_api_[call.api]) [[unlikely]]
+      add(call.api);
+    CallTotals* const totals = by_api_[call.api].get();
     ++totals->count;
     totals->time += call.duration;
     if (call.failed()) [[unlikely]] {
@@ -61,6 +59,10 @@ class CallTimes {
   const std::vector<SlowCall>& slowest() const { return slowest_; }
 
  private:
+  friend class Checkpoint;
+
+  void add(trace::StringId api);
+
   std::vector<std::unique_ptr<CallTotals>> by_api_;
   Ticks slow_;
   std::vector<SlowCall> slowest_;  // A heap, with the fastest on top.

@@ -23,7 +23,21 @@ void add_step(Search& search, const trace::Call& call) {
 
 }  // namespace
 
-Failure& Failures::failed(uint32_t thread, const trace::Call& call, trace::Memory memory) {
+void Failures::failed(uint32_t thread, const FailedCall& failed_call) {
+  if (!failed_call.plan) return add_attempt(thread, failed_call);
+  const auto open = open_.find(thread);
+  if (open != open_.end() && open->second.call.enclosing == failed_call.plan->id) {
+    open->second.plan = failed_call.plan;
+  } else if (failed_call.call.lacked_memory()) {
+    add_attempt(thread, failed_call);
+  } else {
+    return;
+  }
+  close(thread);
+}
+
+void Failures::add_attempt(uint32_t thread, const FailedCall& failed_call) {
+  const trace::Call& call = failed_call.call;
   if (const auto open = open_.find(thread);
       open != open_.end() &&
       (open->second.call.device != call.device || !same_place(open->second.call.stack, call.stack))) {
@@ -32,15 +46,11 @@ Failure& Failures::failed(uint32_t thread, const trace::Call& call, trace::Memor
   const auto [entry, begins] = open_.try_emplace(thread);
   Failure& failure = entry->second;
   if (begins) failure.began = call.start;
-  failure.call = call;
-  failure.memory = memory;
+  static_cast<FailedCall&>(failure) = failed_call;
   failure.refused = failure.refused || call.outcome == trace::Outcome::Refused;
-  failure.snapshot = ledger_.books()[call.device].snapshot(call.end());
-  failure.evidence = std::exchange(evidence_[thread], {});
   const Attempt attempt{call, failure.snapshot.levels, failure.evidence.free};
   add_attempts(failure, {.attempts = 1, .in_failed_calls = call.duration, .slowest = attempt});
-  if (call.bytes != 0) search_failed(thread, attempt, memory);
-  return failure;
+  if (call.bytes != 0) search_failed(thread, attempt, failure.memory);
 }
 
 void Failures::succeeded(uint32_t thread, const trace::Call& call, trace::Memory memory) {
@@ -58,19 +68,16 @@ void Failures::succeeded(uint32_t thread, const trace::Call& call, trace::Memory
   close(thread);
 }
 
-void Failures::freed(uint32_t thread, int64_t bytes) {
+void Failures::freed(uint32_t thread, Tally amount) {
   const auto open = open_.find(thread);
   if (open == open_.end()) return;
-  open->second.freed_meanwhile.bytes += bytes;
-  ++open->second.freed_meanwhile.count;
+  open->second.freed_meanwhile.bytes += amount.bytes;
+  open->second.freed_meanwhile.count += amount.count;
 }
 
-void Failures::plan_failed(uint32_t thread, const trace::FftPlan& plan) {
-  const auto open = open_.find(thread);
-  const bool caused_by_driver = open != open_.end() && open->second.call.enclosing == plan.id;
-  if (!caused_by_driver && !plan.lacked_memory()) return;
-  (caused_by_driver ? open->second : failed(thread, plan)).plan = plan;
-  close(thread);
+void Failures::end(uint32_t thread) {
+  if (searching_.contains(thread)) end_search(thread);
+  if (open_.contains(thread)) close(thread);
 }
 
 void Failures::close(uint32_t thread) {

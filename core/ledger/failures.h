@@ -41,18 +41,22 @@ inline bool is_clearly_slower(const Attempt& a, const Attempt& b) {
   return a.call.duration / 3 * 2 >= b.call.duration;
 }
 
-struct Failure {
-  trace::Call call;  // The first episode's last attempt.
+// A failed call and its post-mortem.
+struct FailedCall {
+  trace::Call call;
   trace::Action action = trace::Action::Other;
   trace::Memory memory = trace::Memory::Device;
   bool is_tensor = false;
-  bool refused = false;  // Some attempt was, by `--limit`.
   trace::StringId kernel = 0;
   uint64_t local_per_thread = 0;
-  std::optional<trace::FftPlan> plan;  // That failed because of it.
+  std::optional<trace::FftPlan> plan;  // That failed with it: `call` is the plan's own, or one inside it.
   Snapshot snapshot;
   Evidence evidence;
+};
 
+// The call is the first episode's last attempt.
+struct Failure : FailedCall {
+  bool refused = false;  // Some attempt was, by `--limit`.
   Recovery recovery = Recovery::None;
   uint64_t granted_bytes = 0;
   bool program_went_on = false;  // After the last episode, it got memory elsewhere.
@@ -89,20 +93,14 @@ struct Search {
 
 class Failures {
  public:
-  Failures(const Ledger& ledger, const StackTraits& traits) : ledger_(ledger), traits_(traits) {}
+  explicit Failures(const StackTraits& traits) : traits_(traits) {}
 
-  Evidence& evidence(uint32_t thread) { return evidence_[thread]; }
-  Evidence* evidence_so_far(uint32_t thread) {
-    const auto found = evidence_.find(thread);
-    return found != evidence_.end() ? &found->second : nullptr;
-  }
   bool any_open() const { return !open_.empty() || !searching_.empty(); }
 
-  // Returns the episode, for the caller to say what kind of call it was.
-  Failure& failed(uint32_t thread, const trace::Call& call, trace::Memory memory = trace::Memory::Device);
+  void failed(uint32_t thread, const FailedCall& failed_call);
   void succeeded(uint32_t thread, const trace::Call& call, trace::Memory memory);
-  void freed(uint32_t thread, int64_t bytes);
-  void plan_failed(uint32_t thread, const trace::FftPlan& plan);
+  void freed(uint32_t thread, Tally amount);
+  void end(uint32_t thread);
   void finish();
 
   const std::vector<Failure>& all() const { return merged_; }  // In order of time.
@@ -110,14 +108,13 @@ class Failures {
 
  private:
   bool same_place(trace::StackId a, trace::StackId b) const { return traits_.place(a) == traits_.place(b); }
+  void add_attempt(uint32_t thread, const FailedCall& failed_call);
   void close(uint32_t thread);
   void search_failed(uint32_t thread, const Attempt& attempt, trace::Memory memory);
   void search_succeeded(uint32_t thread, const trace::Call& call, trace::Memory memory);
   void end_search(uint32_t thread);
 
-  const Ledger& ledger_;
   const StackTraits& traits_;
-  std::map<uint32_t, Evidence> evidence_;
   std::map<uint32_t, Failure> open_;
   std::map<std::tuple<uint32_t, trace::DeviceId, Recovery, trace::Outcome>, size_t> positions_;
   std::vector<Failure> merged_;

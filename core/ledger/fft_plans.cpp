@@ -10,10 +10,15 @@ void FftPlans::nested(const trace::Call& call, int64_t change) {
   if (call.lacked_memory()) nested.refused = call.bytes;
 }
 
-void FftPlans::on(const trace::FftPlan& plan) {
-  const auto [entry, added] = positions_.try_emplace(
-      {plan.nx, plan.ny, plan.nz, plan.batch, plan.type, plan.layout, plan.stack, plan.result},
-      plans_.size());
+FftPlans::Key FftPlans::key_of(const trace::FftPlan& plan) {
+  return {plan.nx, plan.ny, plan.nz, plan.batch, plan.type, plan.layout, plan.stack, plan.result};
+}
+
+void FftPlans::on(trace::FftPlan plan) {
+  constexpr size_t kMostPlans = 8192;
+  if (plans_.size() >= kMostPlans && !positions_.contains(key_of(plan)))
+    plan.nx = plan.ny = plan.nz = plan.batch = plan.layout = 0;
+  const auto [entry, added] = positions_.try_emplace(key_of(plan), plans_.size());
   if (added) plans_.push_back({plan});
   PlanTotals& totals = plans_[entry->second];
   ++totals.count;

@@ -10,7 +10,7 @@
 namespace vramtrace::ledger {
 
 struct PlanTotals {
-  trace::FftPlan plan;  // The first.
+  trace::FftPlan plan;  // The first. With an `nx` of 0, it stands for the shapes past the first 8,192.
   uint64_t count = 0;
   trace::Ticks time = 0;  // In making and destroying them.
   int64_t taken = 0;      // By one of them, and still held when it was made.
@@ -22,18 +22,22 @@ struct PlanTotals {
 class FftPlans {
  public:
   void nested(const trace::Call& call, int64_t change);
-  void on(const trace::FftPlan& plan);
+  void on(trace::FftPlan plan);
   void destroyed(const trace::Operation& call);
 
   const std::vector<PlanTotals>& all() const { return plans_; }
 
  private:
+  friend class Checkpoint;
+
   struct Nested {
     int64_t taken = 0;
     uint64_t refused = 0;
   };
   using Key = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, trace::StringId, trace::StringId,
                          trace::StackId, uint32_t>;
+
+  static Key key_of(const trace::FftPlan& plan);
 
   std::map<uint32_t, Nested> being_made_;
   std::map<Key, size_t> positions_;

@@ -1,4 +1,4 @@
-// Allocations, mappings and contexts. Readings are in ledger_readings.cpp.
+// Rounding, mappings and contexts. Readings are in ledger_readings.cpp.
 #include "core/ledger/ledger.h"
 
 #include <bit>
@@ -9,17 +9,12 @@ using trace::Layer;
 using trace::Memory;
 using trace::Space;
 
-Ledger::Ledger(const trace::Definitions& definitions, const StackTraits& traits)
+Ledger::Ledger(const trace::Definitions& definitions, const StackTraits& traits, size_t most_holders)
     : thread_peaks(definitions.process.pid, definitions.devices.size(), traits.threads),
       definitions_(definitions),
       traits_(traits),
       books_(definitions.devices.size()),
-      recent_holders_(definitions.stacks.size()) {}
-
-Ledger::LiveMap* Ledger::live_in(Space space) {
-  if (space <= Space::Object) return &live_[static_cast<size_t>(space)];
-  return space == Space::Registration ? &live_.back() : nullptr;
-}
+      most_holders_(most_holders) {}
 
 Use Ledger::use_of(const trace::Acquire& call) const {
   if (call.memory == Memory::Managed) return Use::Managed;
@@ -31,25 +26,27 @@ Use Ledger::use_of(const trace::Acquire& call) const {
   return for_framework ? Use::Segment : Use::Allocation;
 }
 
-HolderId Ledger::find_holder(trace::DeviceId device, const Holder& key) {
-  const auto [entry, added] = holder_ids_.try_emplace({device, key.stack, key.use, key.context, key.kernel});
+HolderId Ledger::find_holder(trace::DeviceId device, Holder key) {
+  const auto identity = [&] { return std::tuple(device, key.stack, key.use, key.context, key.kernel); };
+  if (holder_ids_.size() >= most_holders_ && !holder_ids_.contains(identity())) {
+    key.stack = key.kernel = 0;
+    ++counts_.stacks_dropped;
+  }
+  const auto [entry, added] = holder_ids_.try_emplace(identity());
   if (added) entry->second = books_[device].add_holder(key);
   return entry->second;
 }
 
-HolderId Ledger::holder_for(const trace::Acquire& call) {
-  RecentHolder& recent = recent_holders_[call.stack];
-  const uint32_t kind = static_cast<uint32_t>(call.memory) << 8 | static_cast<uint32_t>(call.layer);
-  if (recent.device != call.device || recent.kind != kind ||
-      books_[call.device].holder(recent.holder).context != call.context) [[unlikely]] {
-    const Holder key{.stack = call.stack, .use = use_of(call), .context = call.context, .api = call.api};
-    recent = {find_holder(call.device, key), call.device, kind};
-  }
-  return recent.holder;
+HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
+  const HolderId id = find_holder(
+      call.device, {.stack = call.stack, .use = use_of(call), .context = call.context, .api = call.api});
+  if (books_[call.device].holder(id).stack != call.stack) return id;
+  make_room(recent_holders_);
+  return recent_holders_[key] = id;
 }
 
 // Small allocations share pages, so the first and last page of each are counted by their users.
-int64_t Ledger::rounding(const Allocation& allocation, uint64_t address, int direction) {
+int64_t Ledger::rounding(Allocation allocation, uint64_t address, int direction) {
   const int64_t page = bounded(definitions_.devices[allocation.device].page_bytes);
   if (allocation.rounded == Allocation::Rounded::AsAnArray) {
     return allocation.bytes > page / 2 ? direction * (-allocation.bytes & (page - 1)) : 0;
@@ -58,6 +55,7 @@ int64_t Ledger::rounding(const Allocation& allocation, uint64_t address, int dir
   const uint64_t first = address >> shift;
   const uint64_t further = ((address & (page - 1)) + allocation.bytes - 1) >> shift;
   const auto changes_hands = [&](uint64_t number) {
+    make_room(shared_pages_);
     if (direction > 0) return ++shared_pages_[number] == 1;
     return --shared_pages_[number] == 0 && shared_pages_.erase(number) != 0;
   };
@@ -71,97 +69,20 @@ void Ledger::count_host_visible(Use use, int64_t bytes) {
   if (use == Use::Pinned) counts_.peak_pinned = std::max(counts_.peak_pinned, pinned_ += bytes);
 }
 
-inline void Ledger::take(const Allocation& allocation, uint64_t address) {
-  Book& book = books_[allocation.device];
-  Holder& holder = book.holder(allocation.holder);
-  book.take(holder, {allocation.bytes, 1}, now_);
-  thread_peaks.change(thread_, allocation.device, allocation.holder, holder, allocation.bytes);
-  if (allocation.rounded != Allocation::Rounded::No)
-    book.adjust().rounding += rounding(allocation, address, 1);
-  count_host_visible(holder.use, allocation.bytes);
-}
+void Ledger::give_back(Allocation allocation, uint64_t address) { give_back_inline(allocation, address); }
 
-inline void Ledger::give_back(const Allocation& allocation, uint64_t address) {
-  Book& book = books_[allocation.device];
-  Holder& holder = book.holder(allocation.holder);
-  book.give_back(holder, {allocation.bytes, 1}, now_);
-  thread_peaks.change(thread_, allocation.device, allocation.holder, holder, -allocation.bytes);
-  Levels& levels = book.adjust();
-  if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
-  if (holder.use == Use::Managed)
-    levels.managed_pages = std::min(levels.managed_pages, managed_ - allocation.bytes);
-  count_host_visible(holder.use, -allocation.bytes);
-}
-
-std::optional<Allocation> Ledger::on(const trace::Acquire& call) {
-  LiveMap* const live = live_in(call.space);
-  if (call.failed() || call.memory > Memory::Pinned || call.bytes == 0 ||
-      (live == nullptr && call.space != Space::Physical)) [[unlikely]] {
-    return std::nullopt;
-  }
-  if (!teardowns_.empty()) [[unlikely]]
-    teardowns_.clear();
-
-  Allocation allocation{bounded(call.bytes), holder_for(call), static_cast<uint16_t>(call.device)};
-  if (call.layer == Layer::Driver && call.memory == Memory::Device &&
-      std::has_single_bit(definitions_.devices[call.device].page_bytes)) {
-    if (call.space == Space::Address) allocation.rounded = Allocation::Rounded::ToPages;
-    if (call.space == Space::Object) allocation.rounded = Allocation::Rounded::AsAnArray;
-  }
-  if (live == nullptr) {
-    handles_[call.address] = std::make_shared<Physical>(Physical{allocation});
-  } else if (const auto [entry, added] = live->try_emplace(call.address, allocation); !added) [[unlikely]] {
-    // The driver gave the address out again, so its earlier owner has gone unseen.
-    give_back(entry->second, call.address);
-    entry.value() = allocation;
-  }
-  take(allocation, call.address);
-
-  Holder& holder = books_[call.device].holder(allocation.holder);
-  ++holder.allocations;
-  holder.allocated_bytes += allocation.bytes;
-  holder.largest = std::max(holder.largest, allocation.bytes);
-  holder.allocating += call.duration;
-  if (holder.use == Use::Tensor) {
-    ++counts_.tensors;
-  } else {
-    ++counts_.allocations;
-    counts_.allocated_bytes += allocation.bytes;
-  }
-  return allocation;
-}
-
-std::optional<Allocation> Ledger::on(const trace::Release& call) {
-  if (call.failed()) return std::nullopt;
-  std::optional<Allocation> allocation;
-  if (LiveMap* const live = live_in(call.space)) [[likely]] {
-    const auto entry = live->find(call.address);
-    if (entry == live->end()) {
-      not_resident_.erase(call.address);
-      return std::nullopt;
-    }
-    allocation = entry->second;
-    live->erase(call.address);
-    give_back(*allocation, call.address);
-  } else if (call.space == Space::Physical) {
-    allocation = release_physical(call.address);
-  }
-  if (!allocation) return std::nullopt;
-  Holder& holder = books_[allocation->device].holder(allocation->holder);
-  ++holder.frees;
-  holder.freeing += call.duration;
-  if (call.stack != 0) holder.freed_by = call.stack;
-  if (holder.use != Use::Tensor) ++counts_.frees;
-  return allocation;
+void Ledger::add_physical(uint64_t handle, Allocation allocation) {
+  handles_[handle] = std::make_shared<Physical>(Physical{allocation});
 }
 
 std::optional<Allocation> Ledger::release_physical(uint64_t handle) {
   const auto entry = handles_.find(handle);
   if (entry == handles_.end() || --entry->second->handles > 0) return std::nullopt;
   const Physical physical = *entry->second;
+  entry->second->was_released = true;
   handles_.erase(handle);
   drop_if_unused(physical);
-  return physical.allocation;
+  return physical.was_released ? std::nullopt : std::optional(physical.allocation);
 }
 
 void Ledger::drop_if_unused(const Physical& physical) {

@@ -7,8 +7,7 @@
 //   release 0x1000                      footprint 356 MiB, as of that reading
 #pragma once
 
-#include <tsl/robin_map.h>
-
+#include <bit>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "core/ledger/book.h"
+#include "core/ledger/number_map.h"
 #include "core/ledger/thread_peaks.h"
 #include "core/trace/definitions.h"
 #include "core/trace/events.h"
@@ -36,6 +36,7 @@ struct Counts {
   uint64_t tensors = 0;
   int64_t peak_managed = 0;
   int64_t peak_pinned = 0;
+  uint64_t stacks_dropped = 0;  // Allocations whose stack is unknown only for want of a holder.
 };
 
 struct Allocation {
@@ -47,14 +48,13 @@ struct Allocation {
 
 class Ledger {
  public:
-  Ledger(const trace::Definitions& definitions, const StackTraits& traits);
+  // Past `most_holders`, further stacks count as unknown.
+  Ledger(const trace::Definitions& definitions, const StackTraits& traits, size_t most_holders = SIZE_MAX);
 
   void advance(Ticks now, uint32_t thread) {
     now_ = now;
     thread_ = thread;
   }
-
-  void add_stacks() { recent_holders_.resize(definitions_.stacks.size()); }  // Of a growing trace.
 
   // Each returns the allocation that the call concerned, if it is one that counts as usage.
   std::optional<Allocation> on(const trace::Acquire& call);
@@ -64,6 +64,11 @@ class Ledger {
   void on(const trace::Unmap& call);
   void on(const trace::Reading& reading);
   void on(const trace::Reserve& reserve);
+
+  // For ReadAhead. They change nothing.
+  bool is_large() const { return live_[0].size() + live_[1].size() > kManyAllocations || has_many_holders(); }
+  void prefetch_entries(const auto& call) const;
+  void prefetch_holder(const auto& call) const;
 
   // Undoes a teardown of contexts after which the program took no more memory, so "live" means before it.
   void finish();
@@ -83,42 +88,44 @@ class Ledger {
   ThreadPeaks thread_peaks;
 
  private:
-  struct AddressHash {
-    size_t operator()(uint64_t address) const { return address * 0x9e3779b97f4a7c15 >> 24; }
-  };
-  using LiveMap = tsl::robin_map<uint64_t, Allocation, AddressHash>;
+  friend class Checkpoint;
+  using LiveMap = NumberMap<uint64_t, Allocation>;
 
   struct Physical {
     Allocation allocation;
     int handles = 1;
     int mappings = 0;
+    bool was_released = false;  // A handle can be had again from a mapping, and released again.
   };
   struct Mapping {
-    uint64_t bytes;
+    uint64_t bytes = 0;
     std::shared_ptr<Physical> physical;
   };
   struct OpenBracket {
-    uint32_t thread;
-    trace::DeviceId device;
-    int64_t unexplained;
+    uint32_t thread = 0;
+    trace::DeviceId device = 0;
+    int64_t unexplained = 0;
   };
   struct Teardown {
     Levels before;
     std::vector<Holding> holdings;
   };
-  struct RecentHolder {
-    HolderId holder = 0;
-    trace::DeviceId device = UINT32_MAX;
-    uint32_t kind = 0;
-  };
 
+  static constexpr size_t kManyAllocations = 8192;
+  static constexpr size_t kManyHolders = 1024;
+
+  bool has_many_holders() const { return holder_ids_.size() > kManyHolders; }
+  static uint64_t holder_key(const trace::Acquire& call);
   LiveMap* live_in(trace::Space space);
   Use use_of(const trace::Acquire& call) const;
   HolderId holder_for(const trace::Acquire& call);
-  HolderId find_holder(trace::DeviceId device, const Holder& key);
-  void take(const Allocation& allocation, uint64_t address);
-  void give_back(const Allocation& allocation, uint64_t address);
-  int64_t rounding(const Allocation& allocation, uint64_t address, int direction);
+  HolderId find_holder(trace::DeviceId device, Holder key);
+  HolderId learn_holder(const trace::Acquire& call, uint64_t key);
+  Holder& take(Allocation allocation, uint64_t address);
+  Holder& give_back_inline(Allocation allocation, uint64_t address);
+  void give_back(Allocation allocation, uint64_t address);
+  void add_physical(uint64_t handle, Allocation allocation);
+  int64_t rounding(Allocation allocation, uint64_t address, int direction);
   void count_host_visible(Use use, int64_t bytes);
   std::optional<Allocation> release_physical(uint64_t handle);
   void drop_if_unused(const Physical& physical);
@@ -134,11 +141,12 @@ class Ledger {
   int64_t managed_ = 0;
   int64_t pinned_ = 0;
   std::vector<Book> books_;
-  std::vector<RecentHolder> recent_holders_;  // By stack.
+  size_t most_holders_;
+  NumberMap<uint64_t, HolderId> recent_holders_;  // By stack, device and kind.
   std::map<std::tuple<trace::DeviceId, trace::StackId, Use, uint64_t, trace::StringId>, HolderId> holder_ids_;
   std::array<LiveMap, 4> live_;
-  tsl::robin_map<uint64_t, uint32_t, AddressHash> shared_pages_;
-  tsl::robin_map<uint64_t, std::shared_ptr<Physical>, AddressHash> handles_;
+  NumberMap<uint64_t, uint32_t> shared_pages_;
+  NumberMap<uint64_t, std::shared_ptr<Physical>> handles_;
   std::map<uint64_t, Mapping> mappings_;
   std::map<uint64_t, trace::Call> not_resident_;
   std::vector<OpenBracket> brackets_;
@@ -146,3 +154,5 @@ class Ledger {
 };
 
 }  // namespace vramtrace::ledger
+
+#include "core/ledger/ledger_allocations.h"

@@ -17,6 +17,7 @@ struct Span {
 struct PhaseTotals {
   Ticks first_began = 0;
   uint64_t count = 0;
+  uint64_t open = 0;
   Ticks time = 0;
   Heights peak;             // On any one device.
   std::vector<Span> spans;  // While any range of the name was open.
@@ -30,17 +31,25 @@ class Phases {
   void on(const trace::Phase& phase, Ticks now);
   void finish(Ticks now);
 
+  std::vector<trace::Phase> open() const;
   const std::map<trace::StringId, PhaseTotals>& by_name() const { return by_name_; }
 
  private:
+  friend class Checkpoint;
+
   struct Open {
-    trace::StringId name;
-    Ticks began;
+    trace::StringId name = 0;
+    Ticks began = 0;
+  };
+
+  struct OpenName {
+    trace::StringId name = 0;
+    Heights peak;  // Since it was opened.
   };
 
   std::vector<Book>& books_;
   std::map<uint64_t, Open> open_;
-  std::map<trace::StringId, uint64_t> open_names_;
+  std::vector<OpenName> open_names_;  // In the order of opening.
   std::map<trace::StringId, PhaseTotals> by_name_;
 };
 

@@ -1,18 +1,84 @@
 #include "core/ledger/replay.h"
 
+#include "core/ledger/eviction.h"
+
 namespace vramtrace::ledger {
+namespace {
 
 using trace::Action;
 
+constexpr size_t kMostHoldersInAFold = 32768;
+constexpr size_t kMostThreadsWithEvidence = 1024;
+
+// A fold's buckets nest in those of the next, so that thinning them again loses as little as can be.
+Ticks bucket_width(const ReplayOptions& options) {
+  const Ticks span = std::min(options.last - std::min(options.first, options.last), Ticks{1} << 62);
+  return options.fold_bytes != 0 ? std::bit_ceil(span / 256 + 1) : span / 500 + 1;
+}
+
+size_t most_changes(const ReplayOptions& options) {
+  return options.fold_bytes != 0 ? std::min<size_t>(options.fold_bytes / 32, 1 << 17) : 1 << 21;
+}
+
+}  // namespace
+
 Replay::Replay(const trace::Definitions& definitions, StackTraits stack_traits, const ReplayOptions& options)
     : traits(std::move(stack_traits)),
-      ledger(definitions, traits),
-      timeline(ledger.books(), options.first, options.last),
+      ledger(definitions, traits, options.fold_bytes != 0 ? kMostHoldersInAFold : SIZE_MAX),
+      timeline(ledger.books(), bucket_width(options), most_changes(options)),
       phases(ledger.books()),
-      failures(ledger, traits),
-      calls(definitions.strings.size(), options.slow_call),
+      failures(traits),
+      calls(options.slow_call),
       patterns(ledger, traits, options.slow_call),
+      definitions_(definitions),
+      is_folding_(options.fold_bytes != 0),
+      journal_(std::min<size_t>(options.fold_bytes / 4, 1 << 19)),
       snapshot_at_(options.snapshot_at.value_or(UINT64_MAX)) {}
+
+void Replay::take_up_checkpoint() {
+  if (is_folding_) return timeline.thin();
+  folded = {now_, journal_.dropped()};
+  journal_.hand_over(failures);
+  if (snapshot_at_ >= now_) return;
+  for (size_t device = 0; device < ledger.books().size(); ++device) {
+    const Book& book = ledger.books()[device];
+    Snapshot& nearest = snapshots.emplace_back(timeline.nearest_point(device, snapshot_at_));
+    const auto offer = [&](const Snapshot& other) {
+      if (distance(other.time, snapshot_at_) <= distance(nearest.time, snapshot_at_)) nearest = other;
+    };
+    offer(book.snapshot(now_));
+    for (const FailedCall* failure : journal_.kept()) {
+      if (failure->call.device == device) offer(failure->snapshot);
+    }
+  }
+  snapshot_at_ = UINT64_MAX;
+}
+
+Evidence& Replay::evidence() {
+  if (evidence_.size() > kMostThreadsWithEvidence) {
+    evict_older_half(
+        evidence_, [](const Evidence& old) { return old.host ? old.host->time : 0; },
+        [](auto... /*entry*/) {});
+  }
+  return evidence_[thread_];
+}
+
+Evidence* Replay::evidence_so_far() {
+  const auto found = evidence_.find(thread_);
+  return found != evidence_.end() ? &found->second : nullptr;
+}
+
+void Replay::failed(FailedCall failure) {
+  failure.snapshot = ledger.books()[failure.call.device].snapshot(failure.call.end());
+  if (auto own = evidence_.extract(thread_)) failure.evidence = std::move(own.mapped());
+  if (is_folding_) return journal_.failed(thread_, std::move(failure));
+  failures.failed(thread_, failure);
+}
+
+void Replay::succeeded(const trace::Call& call, trace::Memory memory) {
+  if (is_folding_) return journal_.succeeded(thread_, call, memory);
+  failures.succeeded(thread_, call, memory);
+}
 
 void Replay::take_snapshots() {
   for (const Book& book : ledger.books()) snapshots.push_back(book.snapshot(snapshot_at_));
@@ -37,11 +103,9 @@ void Replay::on(const trace::Acquire& call) {
     if (!is_tensor) ++failed_requests;
     ledger.thread_peaks.failed(call.stack, !is_tensor);
     if (call.outcome == trace::Outcome::Refused) ++refused_requests;
-    if (!call.lacked_memory()) return;
-    Failure& failure = failures.failed(thread_, call, call.memory);
-    failure.is_tensor = is_tensor;
-  } else if (failures.any_open()) [[unlikely]] {
-    failures.succeeded(thread_, call, call.memory);
+    if (call.lacked_memory()) failed({.call = call, .memory = call.memory, .is_tensor = is_tensor});
+  } else if (has_open_failure()) [[unlikely]] {
+    succeeded(call, call.memory);
   }
 }
 
@@ -57,8 +121,8 @@ void Replay::on(const trace::Release& call) {
   }
   if (call.enclosing != 0) [[unlikely]]
     fft_plans.nested(call, -bytes);
-  if (allocation && failures.any_open()) [[unlikely]]
-    failures.freed(thread_, bytes);
+  if (allocation && has_open_failure()) [[unlikely]]
+    is_folding_ ? journal_.freed(thread_, {bytes, 1}) : failures.freed(thread_, {bytes, 1});
 }
 
 void Replay::on(const trace::Map& call) {
@@ -73,10 +137,10 @@ void Replay::on(const trace::Unmap& call) {
 }
 
 void Replay::on(const trace::Operation& call) {
-  if (ledger.on(call)) failures.succeeded(thread_, call, trace::Memory::Device);
+  if (ledger.on(call)) succeeded(call, trace::Memory::Device);
   if (call.action == Action::MakeResident) timeline.demand_changed(call.device, now_);
   if (call.action == Action::DestroyContext) every_demand_changed();
-  patterns.on(call, failures.evidence_so_far(thread_));
+  patterns.on(call, evidence_so_far());
   if (call.action == Action::DestroyFft) fft_plans.destroyed(call);
   const bool is_memory_call =
       call.action == Action::Advise || call.action == Action::Prefetch || call.action == Action::MakeResident;
@@ -85,25 +149,25 @@ void Replay::on(const trace::Operation& call) {
   if (!call.lacked_memory()) return;
   ++failed_requests;
   ledger.thread_peaks.failed(call.stack, true);
-  Failure& failure = failures.failed(thread_, call);
-  failure.action = call.action;
-  if (call.action != Action::Launch) return;
-  failure.kernel = call.label;
-  failure.local_per_thread = call.value;
+  const bool is_launch = call.action == Action::Launch;
+  failed({.call = call,
+          .action = call.action,
+          .kernel = is_launch ? call.label : 0,
+          .local_per_thread = is_launch ? call.value : 0});
 }
 
 void Replay::on(const trace::FftPlan& plan) {
   calls.count(plan);
   fft_plans.on(plan);
-  if (plan.failed()) failures.plan_failed(thread_, plan);
+  if (plan.failed()) failed({.call = plan, .plan = plan});
 }
 
 void Replay::on(const trace::Reading& reading) {
   ledger.on(reading);
   patterns.pressure.on(reading);
   // A failure's evidence begins with the host, so only a reading that follows that belongs to it.
-  Evidence* const evidence = failures.evidence_so_far(thread_);
-  if (evidence != nullptr && reading.has_free) evidence->free = reading.free;
+  Evidence* const own = evidence_so_far();
+  if (own != nullptr && reading.has_free) own->free = reading.free;
 }
 
 void Replay::on(const trace::Reserve& reserve) {
@@ -114,15 +178,13 @@ void Replay::on(const trace::Reserve& reserve) {
 void Replay::on(const trace::ManagedUse& use) { patterns.managed.on(use); }
 
 void Replay::on(const trace::HostReading& reading) {
-  Evidence& evidence = failures.evidence(thread_);
-  evidence = {.host = reading, .earlier_host = evidence.host};
+  Evidence& own = evidence();
+  own = {.host = reading, .earlier_host = own.host};
   last_host = reading;
   patterns.pressure.on(reading);
 }
 
-void Replay::on(const trace::Neighbour& neighbour) {
-  failures.evidence(thread_).neighbours.push_back(neighbour);
-}
+void Replay::on(const trace::Neighbour& neighbour) { evidence().neighbours.push_back(neighbour); }
 
 void Replay::on(const trace::Phase& phase) {
   phases.on(phase, now_);

@@ -4,20 +4,32 @@
 #include <optional>
 
 #include "core/ledger/call_times.h"
-#include "core/ledger/failures.h"
+#include "core/ledger/failure_journal.h"
 #include "core/ledger/fft_plans.h"
 #include "core/ledger/ledger.h"
 #include "core/ledger/patterns/patterns.h"
 #include "core/ledger/phases.h"
+#include "core/ledger/read_ahead.h"
+#include "core/ledger/residency.h"
 #include "core/ledger/timeline.h"
 
 namespace vramtrace::ledger {
+
+constexpr double kSlowCallsKeptFromSeconds = 0.001;
 
 struct ReplayOptions {
   Ticks first = 0;  // The span of the events.
   Ticks last = 0;
   Ticks slow_call = 0;
   std::optional<Ticks> snapshot_at;
+  size_t fold_bytes =
+      0;  // Set for a fold: about the most that its checkpoint should take beside the live set.
+};
+
+// What the events of a folded trace's checkpoint came to.
+struct Folded {
+  Ticks until = 0;
+  uint64_t failures_dropped = 0;
 };
 
 class Replay {
@@ -50,6 +62,21 @@ class Replay {
   void on(const trace::ManagedUse& use);
   void finish();
 
+  // Calls `feed(sink)`, which delivers events to it. They go on to `through`, which passes them to this
+  // replay. Up to `most_held` of the last ones may stay behind for the next call.
+  template <class Through, class Feed>
+  void take_in(Through& through, size_t most_held, Feed&& feed) {
+    ReadAhead ahead(ledger, through);
+    if (std::ranges::any_of(definitions_.devices, has_residency)) {
+      AwaitResidency waiting(definitions_, ahead, std::exchange(held_, {}));
+      feed(waiting);
+      held_ = std::move(waiting).finish(most_held);
+    } else {
+      feed(ahead);
+    }
+    ahead.finish();
+  }
+
   Ticks end() const { return now_; }
 
   const StackTraits traits;
@@ -63,12 +90,26 @@ class Replay {
   uint64_t failed_requests = 0;
   uint64_t refused_requests = 0;
   std::optional<trace::HostReading> last_host;
-  std::vector<Snapshot> snapshots;  // By device, at `snapshot_at`.
+  std::vector<Snapshot> snapshots;  // By device, at `snapshot_at` or the nearest instant that a fold kept.
+  std::optional<Folded> folded;
 
  private:
+  friend class Checkpoint;
+
   void take_snapshots();
   void every_demand_changed();
+  void take_up_checkpoint();
+  void failed(FailedCall failure);
+  void succeeded(const trace::Call& call, trace::Memory memory);
+  bool has_open_failure() const { return failures.any_open() || (is_folding_ && journal_.any_open()); }
+  Evidence& evidence();
+  Evidence* evidence_so_far();
 
+  const trace::Definitions& definitions_;
+  bool is_folding_;
+  FailureJournal journal_;
+  std::map<uint32_t, Evidence> evidence_;  // By thread.
+  std::vector<HeldEvent> held_;
   Ticks snapshot_at_;
   Ticks now_ = 0;
   uint32_t thread_ = 0;

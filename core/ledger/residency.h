@@ -7,6 +7,7 @@
 #include <deque>
 #include <unordered_map>
 #include <variant>
+#include <vector>
 
 #include "core/trace/definitions.h"
 #include "core/trace/events.h"
@@ -15,11 +16,26 @@ namespace vramtrace::ledger {
 
 inline bool has_residency(const trace::Device& device) { return device.vendor == trace::Vendor::LevelZero; }
 
+template <class First, class... Others>
+std::variant<Others...> any_but_the_first(std::tuple<First, Others...>);
+
+struct HeldEvent {
+  trace::Ticks now = 0;
+  uint32_t thread = 0;
+  decltype(any_but_the_first(trace::EventRecords())) record;  // A Thread is not delivered.
+};
+
 template <class Sink>
 class AwaitResidency {
  public:
-  AwaitResidency(const trace::Definitions& definitions, Sink& sink)
-      : definitions_(definitions), sink_(sink) {}
+  AwaitResidency(const trace::Definitions& definitions, Sink& sink,
+                 const std::vector<HeldEvent>& earlier = {})
+      : definitions_(definitions), sink_(sink) {
+    for (const HeldEvent& event : earlier) {
+      advance(event.now, event.thread);
+      std::visit([this](const auto& record) { this->on(record); }, event.record);
+    }
+  }
 
   void advance(trace::Ticks now, uint32_t thread) {
     now_ = now;
@@ -28,26 +44,22 @@ class AwaitResidency {
 
   template <class Record>
   void on(const Record& record) {
-    Waiting& added = waiting_.emplace_back(Waiting{now_, thread_, record});
+    Waiting& added = waiting_.emplace_back(Waiting{{now_, thread_, record}});
     look_at(added, std::get<Record>(added.record));
     while (!waiting_.empty() && (!waiting_.front().undecided || waiting_.size() > kMostWaiting)) pass_on();
   }
 
-  void finish() {
-    while (!waiting_.empty()) pass_on();
+  // Passes on all but the last few events, and returns those.
+  std::vector<HeldEvent> finish(size_t most_held = 0) && {
+    while (waiting_.size() > most_held) pass_on();
+    return {waiting_.begin(), waiting_.end()};
   }
 
  private:
   // Most programs that call the driver themselves never make the second call.
   static constexpr size_t kMostWaiting = 65536;
 
-  template <class First, class... Others>
-  static std::variant<Others...> any_but_the_first(std::tuple<First, Others...>);
-
-  struct Waiting {
-    trace::Ticks now;
-    uint32_t thread;
-    decltype(any_but_the_first(trace::EventRecords())) record;  // A Thread is not delivered.
+  struct Waiting : HeldEvent {
     bool undecided = false;
   };
 

@@ -1,87 +1,109 @@
 #include "core/ledger/thread_peaks.h"
 
+#include "core/ledger/eviction.h"
+
 namespace vramtrace::ledger {
 namespace {
 
-// By Measure.
-constexpr std::array<bool, 3> measures_of(Use use) {
-  return {is_requested(use), is_tensor(use), is_demand(use)};
+constexpr size_t kMostThreads = 4096;
+constexpr size_t kMostShares = 65536;
+constexpr size_t kAccountsAlwaysKept = 64;
+
+bool ask(const std::function<bool(trace::StackId)>& trait, trace::StackId stack) {
+  return trait && trait(stack);
+}
+
+bool ask_once(const std::function<bool(trace::StackId)>& trait, trace::StackId stack, auto& answers) {
+  const auto known = answers.find(stack);
+  return known != answers.end() ? known->second : answers[stack] = ask(trait, stack);
 }
 
 }  // namespace
 
-void Accounts::change(uint32_t thread, trace::DeviceId device, HolderId holder, Use use, int64_t bytes) {
-  if (accounts_.empty() || accounts_[recent_].thread != thread || accounts_[recent_].device != device)
-      [[unlikely]] {
-    const auto [entry, added] = positions_.try_emplace({thread, device}, accounts_.size());
-    if (added) accounts_.push_back({thread, device});
-    recent_ = entry->second;
-  }
-  Account& account = accounts_[recent_];
-  Share& share = account.shares[holder];
-  if (share.epoch != account.epoch) {
-    for (size_t measure = 0; measure < kMeasures; ++measure) {
-      if (account.levels[measure].epoch > share.epoch) share.at_peak[measure] = share.bytes;
+void Accounts::switch_to(Key key) {
+  auto found = accounts_.find(key);
+  if (found == accounts_.end()) {
+    if (accounts_.size() >= kMostThreads ||
+        (shares_ >= kMostShares && accounts_.size() > kAccountsAlwaysKept)) {
+      const auto retire = [this](Key old, const Account& account) {
+        for (size_t measure = 0; measure < kMeasures; ++measure)
+          retired_[static_cast<trace::DeviceId>(old)][measure].add(old, account, measure);
+        shares_ -= account.shares.size();
+      };
+      evict_older_half(
+          accounts_, [](const Account& account) { return account.last_turn; }, retire);
     }
-    share.epoch = account.epoch;
+    found = accounts_.try_emplace(key).first;
   }
-  bytes = std::max(bytes, -share.bytes);
-  share.bytes += bytes;
-  share.use = use;
-  const std::array counts = measures_of(use);
-#pragma GCC unroll 3
+  recent_key_ = key;
+  recent_ = &found.value();
+  recent_->last_turn = key >> 32 == kMainThread ? UINT64_MAX : ++turns_;
+}
+
+Accounts::Share& Accounts::add_share(Account& account, HolderId holder, Use use) {
+  ++shares_;
+  return account.shares[holder] = {.use = use};
+}
+
+void Accounts::save_peaks(const Account& account, Share& share) {
   for (size_t measure = 0; measure < kMeasures; ++measure) {
-    Level& level = account.levels[measure];
-    if (counts[measure]) level.now += bytes;
-    if (level.now > level.peak) [[unlikely]]
-      level = {level.now, level.now, ++account.epoch};
+    if (account.levels[measure].epoch > share.epoch) share.at_peak[measure] = share.bytes;
+  }
+  share.epoch = account.epoch;
+}
+
+void Accounts::Sum::add(Key key, const Account& account, size_t measure) {
+  const Level& level = account.levels[measure];
+  if (level.peak == 0) return;
+  const bool is_main = key >> 32 == kMainThread;
+  ++peak.threads;
+  peak.sum += level.peak;
+  peak.pooled += is_main ? level.peak : level.now;
+  if (!is_main) largest_worker = std::max(largest_worker, level.peak - level.now);
+  for (const auto& [holder, share] : account.shares) {
+    const int64_t bytes = level.epoch > share.epoch ? share.bytes : share.at_peak[measure];
+    if (bytes != 0 && measures_of(share.use)[measure]) peak.holders[holder] += bytes;
   }
 }
 
 ThreadPeak Accounts::peak(trace::DeviceId device, Measure measure) const {
   const auto index = static_cast<size_t>(measure);
-  ThreadPeak result;
-  int64_t largest_worker = 0;
-  for (const Account& account : accounts_) {
-    const Level& level = account.levels[index];
-    if (account.device != device || level.peak == 0) continue;
-    ++result.threads;
-    result.sum += level.peak;
-    result.pooled += account.thread == kMainThread ? level.peak : level.now;
-    if (account.thread != kMainThread) largest_worker = std::max(largest_worker, level.peak - level.now);
-    for (const auto& [holder, share] : account.shares) {
-      const int64_t bytes = level.epoch > share.epoch ? share.bytes : share.at_peak[index];
-      if (bytes != 0 && measures_of(share.use)[index]) result.holders[holder] += bytes;
-    }
+  Sum sum = retired_.contains(device) ? retired_.at(device)[index] : Sum();
+  for (const auto& [key, account] : accounts_) {
+    if (static_cast<trace::DeviceId>(key) == device) sum.add(key, account, index);
   }
-  result.pooled += largest_worker;
-  return result;
+  sum.peak.pooled += sum.largest_worker;
+  return sum.peak;
 }
 
 ThreadPeaks::ThreadPeaks(uint32_t main_thread, size_t devices, const Traits& traits)
-    : devices_(devices), traits_(traits), recent_(main_thread, Accounts::kMainThread) {
-  threads_[main_thread].account = Accounts::kMainThread;
-}
+    : main_thread_(main_thread),
+      devices_(devices),
+      traits_(traits),
+      recent_(main_thread, Accounts::kMainThread) {}
 
-void ThreadPeaks::change(uint32_t thread, trace::DeviceId device, HolderId id, const Holder& holder,
-                         int64_t bytes) {
-  if (holder.use > Use::PoolTensor) return;
-  if (thread != recent_.first) [[unlikely]] {
-    Thread& known = threads_[thread];
-    if (!known.account && bytes > 0) open_account(known, thread, holder.stack);
-    if (!known.account) {
-      known.earlier_frees[{device, id, holder.use}] += bytes;
-      return;
-    }
-    recent_ = {thread, *known.account};
+bool ThreadPeaks::switch_to(uint32_t thread, trace::DeviceId device, HolderId id, const Holder& holder,
+                            int64_t bytes) {
+  if (thread == main_thread_) {
+    recent_ = {thread, Accounts::kMainThread};
+    return true;
   }
-  process_.change(recent_.second, device, id, holder.use, bytes);
-  if (open_test_) [[unlikely]]
-    change_test(recent_.second, device, id, holder, bytes);
+  if (threads_.size() > kMostThreads)
+    evict_older_half(
+        threads_, [](const Thread& old) { return old.last_turn; }, [](auto... /*entry*/) {});
+  Thread& known = threads_[thread];
+  known.last_turn = ++turns_;
+  if (!known.account && bytes > 0) open_account(known, thread, holder.stack);
+  if (!known.account) {
+    known.earlier_frees[{device, id, holder.use}] += bytes;
+    return false;
+  }
+  recent_ = {thread, *known.account};
+  return true;
 }
 
 void ThreadPeaks::open_account(Thread& thread, uint32_t id, trace::StackId stack) {
-  const bool joins_main = traits_.main_thread_waits && traits_.main_thread_waits(stack);
+  const bool joins_main = ask_once(traits_.main_thread_waits, stack, main_thread_waits_);
   const uint32_t account = joins_main ? Accounts::kMainThread : id;
   thread.account = account;
   for (const auto& [freed, bytes] : std::exchange(thread.earlier_frees, {})) {
@@ -93,9 +115,16 @@ void ThreadPeaks::open_account(Thread& thread, uint32_t id, trace::StackId stack
 
 void ThreadPeaks::change_test(uint32_t account, trace::DeviceId device, HolderId id, const Holder& holder,
                               int64_t bytes) {
-  const auto [entry, added] = set_up_once_.try_emplace(holder.stack, false);
-  if (added && traits_.is_set_up_once) entry.value() = traits_.is_set_up_once(holder.stack);
-  if (open_test_ && !entry->second) open_test_->change(account, device, id, holder.use, bytes);
+  if (open_test_ && !ask_once(traits_.is_set_up_once, holder.stack, set_up_once_))
+    open_test_->change(account, device, id, holder.use, bytes);
+}
+
+bool ThreadPeaks::are_sound() const {
+  const auto agree = [](const Answers& answers, const auto& trait) {
+    return std::all_of(answers.begin(), answers.end(),
+                       [&](const auto& answer) { return answer.second == ask(trait, answer.first); });
+  };
+  return agree(main_thread_waits_, traits_.main_thread_waits) && agree(set_up_once_, traits_.is_set_up_once);
 }
 
 void ThreadPeaks::on(const trace::Phase& phase) {

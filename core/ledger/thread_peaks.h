@@ -5,8 +5,6 @@
 // another thread frees its memory is up to the scheduler. The figure is the sum of the accounts' peaks.
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <functional>
 #include <map>
 #include <optional>
@@ -14,11 +12,13 @@
 #include <vector>
 
 #include "core/ledger/book.h"
+#include "core/ledger/number_map.h"
 #include "core/trace/events.h"
 
 namespace vramtrace::ledger {
 
 enum class Measure : uint8_t { Requested, Tensors, Demand };
+constexpr size_t kMeasures = 3;
 
 struct ThreadPeak {
   int64_t sum = 0;
@@ -27,16 +27,7 @@ struct ThreadPeak {
   std::map<HolderId, int64_t> holders;  // They add up to `sum`.
 };
 
-class Accounts {
- public:
-  static constexpr uint32_t kMainThread = 0;
-
-  void change(uint32_t thread, trace::DeviceId device, HolderId holder, Use use, int64_t bytes);
-  ThreadPeak peak(trace::DeviceId device, Measure measure) const;
-
- private:
-  static constexpr size_t kMeasures = 3;
-
+struct Account {
   // As in a Book, a share is saved the first time that it changes after a peak.
   struct Share {
     int64_t bytes = 0;
@@ -49,17 +40,71 @@ class Accounts {
     int64_t peak = 0;
     uint64_t epoch = 0;
   };
-  struct Account {
-    uint32_t thread = 0;
-    trace::DeviceId device = 0;
-    uint64_t epoch = 0;
-    std::array<Level, kMeasures> levels;
-    tsl::robin_map<HolderId, Share> shares;
+
+  uint64_t epoch = 0;
+  uint64_t last_turn = 0;
+  std::array<Level, kMeasures> levels;
+  tsl::robin_map<HolderId, Share> shares;
+};
+
+class Accounts {
+ public:
+  static constexpr uint32_t kMainThread = 0;
+
+  [[gnu::always_inline]] void change(uint32_t thread, trace::DeviceId device, HolderId holder, Use use,
+                                     int64_t bytes) {
+    if (const Key key = Key{thread} << 32 | device; key != recent_key_) [[unlikely]]
+      switch_to(key);
+    Account& account = *recent_;
+    const auto found = account.shares.find(holder);
+    Share& share = found != account.shares.end() ? found.value() : add_share(account, holder, use);
+    if (share.epoch != account.epoch) [[unlikely]]
+      save_peaks(account, share);
+    bytes = std::max(bytes, -share.bytes);
+    share.bytes += bytes;
+    const std::array counts = measures_of(use);
+#pragma GCC unroll 3
+    for (size_t measure = 0; measure < kMeasures; ++measure) {
+      Level& level = account.levels[measure];
+      level.now += counts[measure] ? bytes : 0;
+      if (level.now > level.peak) [[unlikely]]
+        level = {level.now, level.now, ++account.epoch};
+    }
+  }
+
+  void prefetch_share(HolderId holder) const {
+    if (recent_ != nullptr) prefetch(recent_->shares, holder);
+  }
+
+  ThreadPeak peak(trace::DeviceId device, Measure measure) const;
+
+ private:
+  friend class Checkpoint;
+  using Key = uint64_t;  // The thread, above the device.
+
+  using Share = Account::Share;
+  using Level = Account::Level;
+
+  struct Sum {
+    ThreadPeak peak;
+    int64_t largest_worker = 0;
+
+    void add(Key key, const Account& account, size_t measure);
   };
 
-  std::vector<Account> accounts_;
-  std::map<std::pair<uint32_t, trace::DeviceId>, size_t> positions_;
-  size_t recent_ = 0;
+  static constexpr std::array<bool, kMeasures> measures_of(Use use) {
+    return {is_requested(use), is_tensor(use), is_demand(use)};
+  }
+  void switch_to(Key key);
+  Share& add_share(Account& account, HolderId holder, Use use);
+  static void save_peaks(const Account& account, Share& share);
+
+  Key recent_key_ = UINT64_MAX;
+  Account* recent_ = nullptr;
+  NumberMap<Key, Account> accounts_;
+  uint64_t turns_ = 0;
+  uint64_t shares_ = 0;
+  std::map<trace::DeviceId, std::array<Sum, kMeasures>> retired_;  // Of threads long unheard of.
 };
 
 struct TestRun {
@@ -72,7 +117,7 @@ struct TestRun {
 
 class ThreadPeaks {
  public:
-  // Each is asked rarely, and may be empty.
+  // Each is asked once about a stack, and may be empty.
   struct Traits {
     std::function<bool(trace::StackId)> main_thread_waits;  // So the two never run at once.
     std::function<bool(trace::StackId)> is_set_up_once;     // By whichever test comes first.
@@ -81,7 +126,16 @@ class ThreadPeaks {
   ThreadPeaks(uint32_t main_thread, size_t devices, const Traits& traits);
 
   // Negative bytes are a free.
-  void change(uint32_t thread, trace::DeviceId device, HolderId id, const Holder& holder, int64_t bytes);
+  [[gnu::always_inline]] void change(uint32_t thread, trace::DeviceId device, HolderId id,
+                                     const Holder& holder, int64_t bytes) {
+    if (holder.use > Use::PoolTensor) return;
+    if (thread != recent_.first && !switch_to(thread, device, id, holder, bytes)) [[unlikely]]
+      return;
+    process_.change(recent_.second, device, id, holder.use, bytes);
+    if (open_test_) [[unlikely]]
+      change_test(recent_.second, device, id, holder, bytes);
+  }
+
   void on(const trace::Phase& phase);
   void failed(trace::StackId stack, bool is_driver_call);
   void end_test();
@@ -89,24 +143,35 @@ class ThreadPeaks {
   const Accounts& process() const { return process_; }
   const std::vector<TestRun>& tests() const { return tests_; }
 
+  // False if a fold, which has no names, guessed wrong about a stack. The peaks are then unknown.
+  bool are_sound() const;
+
  private:
+  friend class Checkpoint;
+  using Answers = tsl::robin_map<trace::StackId, bool>;
+
   struct Thread {
     std::optional<uint32_t> account;  // Unknown until it allocates, since a free has no stack.
+    uint64_t last_turn = 0;
     std::map<std::tuple<trace::DeviceId, HolderId, Use>, int64_t> earlier_frees;
   };
 
+  bool switch_to(uint32_t thread, trace::DeviceId device, HolderId id, const Holder& holder, int64_t bytes);
   void open_account(Thread& thread, uint32_t id, trace::StackId stack);
   void change_test(uint32_t account, trace::DeviceId device, HolderId id, const Holder& holder,
                    int64_t bytes);
 
+  uint32_t main_thread_;
   size_t devices_;
   const Traits& traits_;
-  std::map<uint32_t, Thread> threads_;
+  NumberMap<uint32_t, Thread> threads_;
+  uint64_t turns_ = 0;
   std::pair<uint32_t, uint32_t> recent_;  // A thread and its account.
   Accounts process_;
   std::optional<Accounts> open_test_;
   std::vector<TestRun> tests_;
-  tsl::robin_map<trace::StackId, bool> set_up_once_;
+  Answers main_thread_waits_;
+  Answers set_up_once_;
 };
 
 }  // namespace vramtrace::ledger

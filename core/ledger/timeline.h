@@ -12,7 +12,7 @@ namespace vramtrace::ledger {
 
 struct Curve {
   struct Point {
-    Ticks time;
+    Ticks time = 0;
     Levels levels;
     std::vector<Holding> changes;  // The holders whose tally differs from that at the point before.
   };
@@ -31,7 +31,9 @@ struct Curve {
 
 class Timeline {
  public:
-  Timeline(std::vector<Book>& books, Ticks first, Ticks last);
+  // Buckets grow wider where the points would otherwise list more than `most_changes`.
+  Timeline(std::vector<Book>& books, Ticks width, size_t most_changes)
+      : books_(books), curves_(books.size()), width_(width), most_changes_(most_changes) {}
 
   void advance(Ticks now) {
     if (now >= bucket_end_) [[unlikely]]
@@ -48,17 +50,27 @@ class Timeline {
 
   void finish(Ticks now);
 
+  // Merges the points that share a bucket, for those that were made when buckets were narrower.
+  void thin();
+
   const Curve& curve(size_t device) const { return curves_[device]; }
+  Snapshot nearest_point(size_t device, Ticks time) const;
 
  private:
+  friend class Checkpoint;
+
   void next_bucket(Ticks now);
   void add_points();
   void start_bucket(Ticks time);
+  bool is_too_large() const;
 
   std::vector<Book>& books_;
   std::vector<Curve> curves_;
   Ticks width_;
+  size_t most_changes_;
   Ticks bucket_end_ = 0;
 };
+
+inline Ticks distance(Ticks a, Ticks b) { return std::max(a, b) - std::min(a, b); }
 
 }  // namespace vramtrace::ledger

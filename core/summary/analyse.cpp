@@ -51,6 +51,7 @@ class Builder {
     const std::string where = among_others ? replayed.reader().path().filename().string() + ": " : "";
     for (const std::string& problem : replayed.reader().problems())
       summary_.problems.push_back(where + problem);
+    if (subject.replay.folded) add_folding(subject, where, process);
     for (const trace::Gap& gap : subject.definitions.gaps) {
       if (!gap.loses_events) add_once(summary_.hints, gap.text);
     }
@@ -60,6 +61,7 @@ class Builder {
   const Summary& so_far() const { return summary_; }
 
   Summary finish() && {
+    add_folding_hints();
     summary_.sites = std::move(sites_).sorted();
     std::ranges::stable_sort(summary_.findings, findings::comes_before);
     return std::move(summary_);
@@ -89,6 +91,45 @@ class Builder {
     summary_.view = make_view(subject, device, when);
     summary_.view->process = summary_.processes.size() - 1;
     summary_.view->device = summary_.processes.back().devices.size() - 1;
+  }
+
+  void add_folding(const Subject& subject, const std::string& where, Process& process) {
+    process.folded_until = subject.clock.time(subject.replay.folded->until);
+    if (!subject.replay.ledger.thread_peaks.are_sound()) {
+      summary_.problems.push_back(
+          where + "folding left the peaks of threads and tests unknown: raise --max-size to gate this run");
+    }
+    failures_dropped_ += subject.replay.folded->failures_dropped;
+    stacks_dropped_ += subject.replay.ledger.counts().stacks_dropped;
+  }
+
+  void add_folding_hints() {
+    std::optional<double> until;
+    size_t count = 0;
+    double end = 0;
+    for (const Process& process : summary_.processes) {
+      if (!process.folded_until) continue;
+      until = std::max(until, process.folded_until);
+      end = std::max(end, process.seconds);
+      ++count;
+    }
+    if (!until) return;
+    std::string hint = fmt::format(
+        "{} folded to stay within --max-size, and {} full detail from {} to the end at {}. Totals, peaks and "
+        "holders cover the whole run; the earlier timeline is coarse.",
+        summary_.processes.size() == 1 ? "The trace was"
+        : count == 1                   ? "One trace was"
+                                       : format_count(count) + " traces were",
+        count == 1 ? "has" : "have", format_seconds(*until), format_seconds(end));
+    if (selection_.when == When::Time && selection_.time < *until)
+      hint += " The instant shown is the nearest that was kept.";
+    if (failures_dropped_ != 0)
+      hint +=
+          fmt::format(" Findings leave out {} of that stretch.", count_of(failures_dropped_, "failed call"));
+    if (stacks_dropped_ != 0)
+      hint += fmt::format(" It had too many distinct stacks, so the site of {} is unknown.",
+                          count_of(stacks_dropped_, "allocation"));
+    summary_.hints.insert(summary_.hints.begin(), hint);
   }
 
   void add_totals(const Subject& subject) {
@@ -179,6 +220,8 @@ class Builder {
   Summary summary_;
   SiteTable sites_;
   double best_claim_ = 0;
+  uint64_t failures_dropped_ = 0;
+  uint64_t stacks_dropped_ = 0;
   std::map<std::tuple<std::string, std::string, uint32_t>, size_t> plans_;
   std::map<std::string, size_t> phases_;
   std::map<std::pair<std::string, std::string>, size_t> findings_;

@@ -33,15 +33,13 @@ bool continues(const trace::Definitions& earlier, const trace::Definitions& late
 }
 
 bool take_events(FileReader& reader, ledger::Replay& replay, FileReader::Bookmark& bookmark, Ticks until) {
-  if (std::ranges::none_of(reader.definitions().devices, ledger::has_residency))
-    return reader.replay_more(replay, bookmark, until);
-  const bool is_from_the_start = bookmark.lanes.empty();
+  const bool may_recount =
+      bookmark.has_moved && std::ranges::any_of(reader.definitions().devices, ledger::has_residency);
   const uint64_t failures = replay.failed_requests;
-  ledger::AwaitResidency waiting(reader.definitions(), replay);
-  if (!reader.replay_more(waiting, bookmark, until)) return false;
-  waiting.finish();
+  bool continued = false;
+  replay.take_in(replay, 0, [&](auto& sink) { continued = reader.replay_more(sink, bookmark, until); });
   // An allocation that an earlier look counted may just have failed to become resident.
-  return is_from_the_start || replay.failed_requests == failures;
+  return continued && (!may_recount || replay.failed_requests == failures);
 }
 
 bool is_gone(const findings::Subject& subject) {
@@ -60,13 +58,16 @@ FollowedProcess::FollowedProcess(const std::filesystem::path& file, symbols::Nam
 
 void FollowedProcess::start_over(const trace::Run& run) {
   process_ = std::make_unique<ReplayedProcess>(file_, names_, run, std::nullopt);
-  bookmark_ = {};
+  bookmark_ = process_->reader_.start();
+  is_overtaken_ = false;
 }
 
 void FollowedProcess::catch_up(const trace::Run& run) {
   // `run` records the ending after the process has gone.
   if (has_ended_) process_->subject_.ending = ending_of(process_->reader_, run);
-  while (!has_ended_ && !replay_more(run)) start_over(run);
+  // A program may fold its trace faster than it can be read, and must not freeze the view.
+  constexpr int kAttempts = 3;
+  for (int attempt = 0; attempt < kAttempts && !has_ended_ && !replay_more(run); ++attempt) start_over(run);
 }
 
 bool FollowedProcess::replay_more(const trace::Run& run) {
@@ -75,17 +76,19 @@ bool FollowedProcess::replay_more(const trace::Run& run) {
   ledger::Replay& replay = process.replay_;
 
   FileReader fresh(file_);
-  if (!continues(reader.definitions(), fresh.definitions())) return false;
+  if (is_overtaken_ || !continues(reader.definitions(), fresh.definitions())) return false;
+  // The replay began at a checkpoint that has since been replaced.
+  if (!bookmark_.has_moved && fresh.header().folds != reader.header().folds) return false;
   const bool is_quiet = fresh.last_tick() == reader.last_tick();
   // Destructors still free memory after the exit is recorded.
   const bool is_complete = is_quiet && is_gone(process.subject_);
   reader = std::move(fresh);
   process.sites_ = names_.sites(reader.definitions(), file_);
   process.subject_.ending = ending_of(reader, run);
-  replay.ledger.add_stacks();
-  replay.calls.add_strings(reader.definitions().strings.size());
 
+  is_overtaken_ = true;  // Stays so if the reader throws, with only some events delivered.
   if (!take_events(reader, replay, bookmark_, is_quiet ? UINT64_MAX : settled_until(reader))) return false;
+  is_overtaken_ = false;
   for (ledger::Book& book : replay.ledger.books()) book.settle();
   if (is_complete) replay.finish();
   has_ended_ = is_complete;

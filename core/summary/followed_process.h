@@ -26,6 +26,7 @@ class FollowedProcess {
   symbols::Names& names_;
   std::unique_ptr<ReplayedProcess> process_;
   trace::FileReader::Bookmark bookmark_;
+  bool is_overtaken_ = false;
   bool has_ended_ = false;
 };
 

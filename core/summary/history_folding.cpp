@@ -47,6 +47,7 @@ void fold_lines(History& history, size_t most) {
 // Returns where each stack went.
 std::vector<uint32_t> fold_stacks(History& history, size_t most) {
   std::vector<double> weights;
+  weights.reserve(history.stacks.size());
   for (const History::Stack& stack : history.stacks)
     weights.push_back(stack.folded || history.lines[stack.line].label.empty() ? -1 : stack.weight);
   const std::vector<bool> kept = heaviest(weights, most);

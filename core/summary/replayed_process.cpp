@@ -1,14 +1,10 @@
 #include "core/summary/replayed_process.h"
 
+#include "core/ledger/checkpoint.h"
 #include "core/summary/ending.h"
 #include "core/summary/gate/repeatable.h"
 
 namespace vramtrace::summary {
-namespace {
-
-constexpr double kSlowCallsKeptFromSeconds = 0.001;
-
-}  // namespace
 
 ReplayedProcess::ReplayedProcess(const std::filesystem::path& file, symbols::Names& names,
                                  const trace::Run& run, std::optional<double> snapshot_at)
@@ -16,7 +12,9 @@ ReplayedProcess::ReplayedProcess(const std::filesystem::path& file, symbols::Nam
       sites_(names.sites(reader_.definitions(), file)),
       replay_(reader_.definitions(), traits(), options(snapshot_at)),
       subject_{reader_.definitions(),   reader_.clock(),        replay_, sites_,
-               reader_.running_calls(), ending_of(reader_, run)} {}
+               reader_.running_calls(), ending_of(reader_, run)} {
+  ledger::load_checkpoint(replay_, reader_.checkpoint(), reader_.limits(), file.string());
+}
 
 void ReplayedProcess::replay() {
   replay([](const auto& /*record*/, uint32_t /*thread*/) {});
@@ -33,7 +31,7 @@ ledger::StackTraits ReplayedProcess::traits() {
 ledger::ReplayOptions ReplayedProcess::options(std::optional<double> snapshot_at) const {
   const trace::Clock& clock = reader_.clock();
   ledger::ReplayOptions result{reader_.first_tick(), reader_.last_tick(),
-                               clock.ticks(kSlowCallsKeptFromSeconds)};
+                               clock.ticks(ledger::kSlowCallsKeptFromSeconds)};
   if (snapshot_at) result.snapshot_at = clock.origin().ticks + clock.ticks(*snapshot_at);
   return result;
 }

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/findings/subject.h"
-#include "core/ledger/residency.h"
 #include "core/trace/file_reader.h"
 #include "core/trace/folder.h"
 
@@ -20,13 +19,7 @@ class ReplayedProcess {
   template <class Observer>
   void replay(Observer&& observer) {
     Both<Observer> both{replay_, observer};
-    if (std::ranges::any_of(reader_.definitions().devices, ledger::has_residency)) {
-      ledger::AwaitResidency waiting(reader_.definitions(), both);
-      reader_.replay(waiting);
-      waiting.finish();
-    } else {
-      reader_.replay(both);
-    }
+    replay_.take_in(both, 0, [this](auto& sink) { reader_.replay(sink); });
     replay_.finish();
   }
   void replay();

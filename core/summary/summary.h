@@ -67,6 +67,7 @@ struct Process {
   std::vector<trace::Setting> settings;
   findings::Ending ending;
   double seconds = 0;
+  std::optional<double> folded_until;  // The trace has each event from then on.
   std::vector<DeviceUse> devices;
 };
 

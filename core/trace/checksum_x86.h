@@ -16,7 +16,7 @@ class Checksum {
 
   // `length` never shrinks between calls, and eight zero bytes follow it.
   uint32_t extend(const uint8_t* payload, size_t length) {
-    while (summed_ + 24 <= length) [[unlikely]] step_if_whole(payload, length);
+    for (; summed_ + 24 <= length; summed_ += 8) [[unlikely]] crc_ = _mm_crc32_u64(crc_, word(payload));
     // An event adds no, one or two words, at random, so these do not branch.
     step_if_whole(payload, length);
     step_if_whole(payload, length);

@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <bit>
+#include <memory>
+#include <span>
 
 #include "core/trace/checksum_x86.h"
 #include "core/trace/codec.h"
@@ -15,7 +17,6 @@ class ChunkWriter {
  public:
   // Moves on to `chunk`, whose payload is zeros, and takes the running calls along.
   void start(Chunk& chunk, uint32_t lane, uint32_t sequence, Ticks now) {
-    chunk.header.lane = lane;
     chunk.header.sequence = sequence;
     chunk.header.first = chunk.header.last = now;
     Chunk* const previous = std::exchange(chunk_, &chunk);
@@ -24,10 +25,11 @@ class ChunkWriter {
     codec_ = {};
     checksum_ = {lane, sequence};
     finish(chunk.payload.data());
+    std::atomic_ref(chunk.header.lane).store(lane, std::memory_order_release);
     if (previous != nullptr && previous != &chunk) publish(*previous, closed, 0);
   }
 
-  bool has_room(size_t bytes) const { return length_ + bytes + sizeof(uint64_t) <= sizeof(Chunk::payload); }
+  bool has_room(size_t bytes) const { return length_ + bytes <= kMostPayloadBytes; }
 
   // Each append needs `has_room` for kMaxEventBytes or kMaxDefinitionBytes.
   template <class Record>
@@ -39,6 +41,13 @@ class ChunkWriter {
   template <class Record>
   void append_definition(const Record& record) {
     finish(write_definition(cursor(), record));
+  }
+
+  // Appends as much as fits, and returns the rest.
+  std::span<const uint8_t> append_bytes(std::span<const uint8_t> bytes) {
+    const size_t count = std::min(bytes.size(), kMostPayloadBytes - length_);
+    finish(std::copy_n(bytes.begin(), count, cursor()));
+    return bytes.subspan(count);
   }
 
   void begin_call(const RunningCall& call) {
@@ -72,5 +81,19 @@ class ChunkWriter {
   Checksum checksum_;
   EventCodec codec_;
 };
+
+// Calls `put(chunk)` for each of its chunks, while that returns true. Only the last is not full.
+template <class Put>
+bool write_checkpoint(std::span<const uint8_t> bytes, uint32_t folds, Put&& put) {
+  const size_t chunks = bytes.size() / kMostPayloadBytes + 1;
+  for (uint32_t sequence = 0; sequence < chunks; ++sequence) {
+    const auto chunk = std::make_unique<Chunk>();
+    ChunkWriter writer;
+    writer.start(*chunk, checkpoint_lane(folds), sequence, 0);
+    bytes = writer.append_bytes(bytes);
+    if (!put(*chunk)) return false;
+  }
+  return true;
+}
 
 }  // namespace vramtrace::trace

@@ -110,6 +110,36 @@ struct Gap {
 
 using DefinitionRecords = std::tuple<Process, Setting, Anchor, String, Module, StackNode, Device, Gap>;
 
+// How many entries each table of definitions has.
+struct IdLimits {
+  size_t strings = 1;
+  size_t stacks = 1;
+  size_t devices = 1;
+
+  // Sets to 0 each id in the record that is past its table. False if there was one.
+  template <class Record>
+  [[gnu::always_inline]] bool enforce(Record& record) const {
+    bool sound = true;
+    const auto check = [&sound](uint32_t& id, size_t limit) {
+      if (id >= limit) [[unlikely]] {
+        id = 0;
+        sound = false;
+      }
+    };
+    if constexpr (requires { record.stack; }) check(record.stack, stacks);
+    if constexpr (requires { check(record.device, devices); }) check(record.device, devices);
+    if constexpr (requires { record.api; }) check(record.api, strings);
+    if constexpr (requires { record.label; }) check(record.label, strings);
+    if constexpr (requires { record.name; }) check(record.name, strings);
+    if constexpr (requires { record.kernel; }) check(record.kernel, strings);
+    if constexpr (requires { record.layout; }) {
+      check(record.type, strings);
+      check(record.layout, strings);
+    }
+    return sound;
+  }
+};
+
 // All of one process's definitions. Tables are indexed by id, and entry 0 is blank. The reader
 // guarantees that every id in a definition or an event that it delivers is inside its table.
 struct Definitions {

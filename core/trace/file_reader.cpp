@@ -1,6 +1,8 @@
 #include "core/trace/file_reader.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -28,11 +30,37 @@ bool place(std::vector<Record>& table, Record record, size_t& allowed_skip) {
 
 }  // namespace
 
-FileReader::FileReader(std::filesystem::path path) {
-  open(std::move(path));
+FileReader::FileReader(const std::filesystem::path& path) : path_(path) {
+  constexpr int kAttempts = 20;
+  open_file();
+  for (int attempt = 1;; ++attempt) {
+    try {
+      index();
+      return;
+    } catch (const Overtaken&) {
+      if (attempt == kAttempts) throw;
+    }
+    FileReader again;
+    again.path_ = std::move(path_);
+    again.read_at_ = std::move(read_at_);
+    *this = std::move(again);
+  }
+}
+
+FileReader::FileReader(std::string path, Read read, TakeNode take_node)
+    : path_(std::move(path)), read_at_(std::move(read)), take_node_(std::move(take_node)) {
+  index();
+}
+
+void FileReader::index() {
+  read_header();
   index_chunks();
+  read_checkpoint();
   read_definitions();
-  check_references();
+  for (RunningCall& call : running_) {
+    if (!limits_.enforce(call)) note_damage();
+  }
+  throw_if_overtaken();
   clock_ = Clock(definitions_.anchors);
 
   if ((header_.flags & kLostEvents) != 0)
@@ -46,31 +74,36 @@ FileReader::FileReader(std::filesystem::path path) {
   }
 }
 
-size_t FileReader::read_at(uint64_t offset, void* into, size_t bytes) {
-  file_.clear();
-  file_.seekg(static_cast<std::streamoff>(offset));
-  file_.read(static_cast<char*>(into), static_cast<std::streamsize>(bytes));
-  return static_cast<size_t>(file_.gcount());
-}
-
 std::pair<Process, Anchor> FileReader::identify(const std::filesystem::path& path) {
   FileReader reader;
-  reader.open(path);
+  reader.path_ = path;
+  reader.open_file();
+  reader.read_header();
   ChunkHeader first;
-  reader.read_at(chunk_offset(0), &first, sizeof first);
+  reader.read_at_(chunk_offset(0), &first, sizeof first);
   if (first.lane == kDefinitionLane)
     reader.definition_chunks_.push_back({0, first.commit, first.lane, first.sequence});
   reader.read_definitions();
   return {reader.definitions_.process, Clock(reader.definitions_.anchors).origin()};
 }
 
-void FileReader::open(std::filesystem::path path) {
-  path_ = std::move(path);
-  file_.rdbuf()->pubsetbuf(nullptr, 0);
-  file_.open(path_, std::ios::binary);
-  if (!file_) throw UserError(fmt::format("cannot read {}: {}", path_.string(), std::strerror(errno)));
-  const size_t bytes = read_at(0, &header_, sizeof header_);
-  const std::string name = path_.string();
+void FileReader::open_file() {
+  const auto fail = [path = path_] {
+    throw UserError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  };
+  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail();
+  const std::shared_ptr<void> closer(nullptr, [descriptor](void* /*none*/) { close(descriptor); });
+  read_at_ = [descriptor, closer, fail](uint64_t offset, void* into, size_t bytes) {
+    const ssize_t count = pread(descriptor, into, bytes, static_cast<off_t>(offset));
+    if (count < 0) fail();
+    return static_cast<size_t>(count);
+  };
+}
+
+void FileReader::read_header() {
+  const size_t bytes = read_at_(0, &header_, sizeof header_);
+  const std::string& name = path_;
   if (bytes == 0) throw UserError(fmt::format("{} is empty", name));
   if (header_.magic != kMagic || bytes < kMagic.size())
     throw UserError(fmt::format("{} is not a vramtrace trace", name));
@@ -82,35 +115,83 @@ void FileReader::open(std::filesystem::path path) {
   }
 }
 
-void FileReader::index_chunks() {
+void FileReader::throw_if_overtaken() {
+  FileHeader current = header_;
+  read_at_(0, &current, sizeof current);
+  if (current.folds == header_.folds) return;
+  throw Overtaken(
+      fmt::format("{} is being folded faster than it can be read: try again, or raise --max-size", path_));
+}
+
+// Returns how many of the chunks that the header claims it came to.
+template <class Use>
+uint64_t FileReader::for_each_chunk(Use&& use) {
+  // Holes cost nothing to make, so after a gigabyte of them the file counts as cut.
+  constexpr uint64_t kMostBlankChunks = 16384;
   ChunkHeader chunk;
   uint64_t index = 0;
-  for (; index < header_.chunks && read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk;
+  for (uint64_t blank = 0; index < header_.chunks && blank < kMostBlankChunks &&
+                           read_at_(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk;
        ++index) {
-    if (chunk.lane == 0) note_damage();
-    if (chunk.lane <= kDefinitionLane) {
-      if (chunk.lane != 0) definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
-      continue;
-    }
-    first_tick_ = event_chunks_.empty() ? chunk.first : std::min(first_tick_, chunk.first);
-    last_tick_ = std::max(last_tick_, chunk.last);
-    event_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
-    note_running(chunk);
+    blank += chunk.lane == 0 ? 1 : 0;
+    use(index, chunk);
   }
-  char last_byte = 0;
-  if (index < header_.chunks || read_at(chunk_offset(index) - 1, &last_byte, 1) == 0) problems_.insert(kCut);
+  return index;
+}
 
+// Once chunks are reused, one pass over a growing file could find a lane's chunk and miss the one before it.
+std::map<uint32_t, uint32_t> FileReader::latest_sequences() {
+  std::map<uint32_t, uint32_t> latest;
+  for_each_chunk([&latest](uint64_t /*index*/, const ChunkHeader& chunk) {
+    latest[chunk.lane] = std::max(latest[chunk.lane], chunk.sequence);
+  });
+  read_at_(offsetof(FileHeader, chunks), &header_.chunks, sizeof header_.chunks);
+  return latest;
+}
+
+void FileReader::index_chunks() {
+  const bool is_folded = header_.folds != 0;
+  const std::map<uint32_t, uint32_t> latest = is_folded ? latest_sequences() : std::map<uint32_t, uint32_t>();
+  const auto is_too_new = [&](const ChunkHeader& header) {
+    return is_folded && (!latest.contains(header.lane) || header.sequence > latest.at(header.lane));
+  };
+  std::vector<uint64_t> cleared;
+  uint64_t index = for_each_chunk([&](uint64_t position, const ChunkHeader& chunk) {
+    const ChunkEntry entry{position, chunk.commit, chunk.lane, chunk.sequence, chunk.last};
+    if (chunk.lane == 0 || chunk.lane > uint64_t{kClearedLane} + header_.folds + 1) {
+      note_damage();
+    } else if (chunk.lane == kDefinitionLane) {
+      definition_chunks_.push_back(entry);
+    } else if (chunk.lane >= kClearedLane) {
+      if (chunk.lane == kClearedLane) cleared.push_back(position);
+      if (is_folded && chunk.lane == checkpoint_lane(header_.folds)) checkpoint_chunks_.push_back(entry);
+    } else if (!is_too_new(chunk)) {
+      first_tick_ = event_chunks_.empty() ? chunk.first : std::min(first_tick_, chunk.first);
+      last_tick_ = std::max(last_tick_, chunk.last);
+      event_chunks_.push_back(entry);
+      note_running(chunk);
+    }
+  });
+  char last_byte = 0;
+  if (index < header_.chunks || read_at_(chunk_offset(index) - 1, &last_byte, 1) == 0) problems_.insert(kCut);
+
+  ChunkHeader chunk;
   uint64_t in_use = 0;
   // In a growing file, the events just indexed may use definitions that were written meanwhile.
-  for (; read_at(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk && chunk.lane != 0; ++index) {
-    if (chunk.commit.length != 0) in_use = index + 1;
+  for (; read_at_(chunk_offset(index), &chunk, sizeof chunk) == sizeof chunk && chunk.lane != 0; ++index) {
+    if (chunk.commit.length != 0 && chunk.lane < kClearedLane) in_use = index + 1;
     if (chunk.lane == kDefinitionLane)
       definition_chunks_.push_back({index, chunk.commit, chunk.lane, chunk.sequence});
   }
+  for (const uint64_t position : cleared) {
+    if (read_at_(chunk_offset(position), &chunk, sizeof chunk) == sizeof chunk &&
+        chunk.lane == kDefinitionLane)
+      definition_chunks_.push_back({position, chunk.commit, chunk.lane, chunk.sequence});
+  }
   for (ChunkEntry& entry : definition_chunks_)
-    read_at(chunk_offset(entry.index), &entry.commit, sizeof entry.commit);
+    read_at_(chunk_offset(entry.index), &entry.commit, sizeof entry.commit);
   FileHeader current;
-  read_at(0, &current, sizeof current);
+  read_at_(0, &current, sizeof current);
   if (index > current.chunks + 1 || in_use > current.chunks) note_damage();
 
   const auto by_place = [](const ChunkEntry& chunk_entry) {
@@ -118,6 +199,7 @@ void FileReader::index_chunks() {
   };
   std::ranges::sort(event_chunks_, {}, by_place);
   std::ranges::sort(definition_chunks_, {}, by_place);
+  std::ranges::sort(checkpoint_chunks_, {}, by_place);
 }
 
 void FileReader::note_running(const ChunkHeader& header) {
@@ -135,14 +217,16 @@ void FileReader::note_running(const ChunkHeader& header) {
 
 size_t FileReader::load(const ChunkEntry& chunk, Payload& payload) {
   const size_t length = chunk.commit.length;
-  const size_t present = read_at(chunk_offset(chunk.index) + sizeof(ChunkHeader), payload.data(), length);
-  std::fill_n(payload.begin() + static_cast<ptrdiff_t>(present), kMaxEventBytes, 0);
+  payload = std::make_unique_for_overwrite<uint8_t[]>(length + kMaxEventBytes);
+  const size_t present = read_at_(chunk_offset(chunk.index) + sizeof(ChunkHeader), payload.get(), length);
+  std::fill_n(payload.get() + present, kMaxEventBytes, 0);
   if (present < length) {
     problems_.insert(kCut);
     return present;
   }
-  if (Checksum(chunk.lane, chunk.sequence).extend(payload.data(), length) == chunk.commit.checksum)
+  if (Checksum(chunk.lane, chunk.sequence).extend(payload.get(), length) == chunk.commit.checksum)
     return length;
+  throw_if_overtaken();
   note_damage();
   return 0;
 }
@@ -163,20 +247,22 @@ void FileReader::read_definitions() {
     else if constexpr (std::is_same_v<Record, Gap>)
       definitions_.gaps.push_back(std::move(record));
     else if constexpr (std::is_same_v<Record, String>)
-      placed = place(definitions_.strings, std::move(record), allowed_skip);
+      placed = take_node_ ? record.id == limits_.strings++
+                          : place(definitions_.strings, std::move(record), allowed_skip);
     else if constexpr (std::is_same_v<Record, Module>)
       placed = place(definitions_.modules, std::move(record), allowed_skip);
     else if constexpr (std::is_same_v<Record, StackNode>)
-      placed = place(definitions_.stacks, record, allowed_skip);
+      placed = take_node_ ? take_node(record) : place(definitions_.stacks, record, allowed_skip);
     else
       placed = record.id <= kMaxDevices && place(definitions_.devices, std::move(record), allowed_skip);
     if (!placed) note_damage();
   };
 
-  const auto payload = std::make_unique<Payload>();
+  Payload payload;
   for (const ChunkEntry& chunk : definition_chunks_) {
-    const uint8_t* in = payload->data();
-    const uint8_t* const end = in + load(chunk, *payload);
+    const size_t length = load(chunk, payload);
+    const uint8_t* in = payload.get();
+    const uint8_t* const end = in + length;
     if (chunk.sequence != expected_sequence || (in == end && chunk.commit.length != 0)) {
       note_damage();
       if (++lost_chunks <= kMostLostChunks) allowed_skip += kChunkBytes / kSmallestDefinitionBytes;
@@ -185,30 +271,45 @@ void FileReader::read_definitions() {
     while (in < end && read_definition(in, end, store)) {
     }
   }
+  limits_.devices = definitions_.devices.size();
+  if (take_node_) return;
+  limits_.strings = definitions_.strings.size();
+  limits_.stacks = definitions_.stacks.size();
+  for (StackNode& node : definitions_.stacks) {
+    if (!mend(node)) note_damage();
+  }
 }
 
-void FileReader::check_references() {
-  const auto check_earlier = [&](StackId& other, StackId id) {
-    if (other >= id && other != 0) {
-      other = 0;
-      note_damage();
-    }
+bool FileReader::take_node(StackNode& node) {
+  if (node.id != limits_.stacks || !mend(node)) return false;
+  ++limits_.stacks;
+  take_node_(definitions_, node);
+  return true;
+}
+
+// Blanks each reference that leads nowhere, or round in a circle. False if there was one.
+bool FileReader::mend(StackNode& node) const {
+  bool sound = true;
+  const auto check = [&sound](uint32_t& id, size_t limit) {
+    if (id < limit || id == 0) return;
+    id = 0;
+    sound = false;
   };
-  for (StackNode& node : definitions_.stacks) {
-    check_earlier(node.caller, node.id);
-    check_earlier(node.python, node.id);
-    check(node.module, definitions_.modules);
-    check(node.file, definitions_.strings);
-    check(node.function, definitions_.strings);
-  }
-  for (RunningCall& call : running_) check_ids(call);
+  check(node.caller, node.id);
+  check(node.python, node.id);
+  check(node.module, definitions_.modules.size());
+  check(node.file, limits_.strings);
+  check(node.function, limits_.strings);
+  return sound;
 }
 
 std::vector<FileReader::Cursor> FileReader::open_lanes() {
   std::vector<Cursor> cursors;
   for (const ChunkEntry& chunk : event_chunks_) {
     const bool continues = !cursors.empty() && cursors.back().last_chunk->lane == chunk.lane;
-    if (chunk.sequence != (continues ? cursors.back().last_chunk->sequence + 1 : 0)) note_damage();
+    if (chunk.sequence !=
+        (continues ? cursors.back().last_chunk->sequence + 1 : first_sequence(start_, chunk.lane)))
+      note_damage();
     if (!continues) cursors.emplace_back().next_chunk = &chunk;
     cursors.back().last_chunk = &chunk;
   }
@@ -216,13 +317,12 @@ std::vector<FileReader::Cursor> FileReader::open_lanes() {
 }
 
 bool FileReader::load_next_chunk(Cursor& cursor) {
-  if (!cursor.payload) cursor.payload = std::make_unique<Payload>();
   while (cursor.next_chunk <= cursor.last_chunk) {
-    const size_t length = load(*cursor.next_chunk++, *cursor.payload);
+    const size_t length = load(*cursor.next_chunk++, cursor.payload);
     chunks_replayed.fetch_add(1, std::memory_order_relaxed);
     if (length == 0) continue;
     cursor.codec = {};
-    cursor.in = cursor.payload->data();
+    cursor.in = cursor.payload.get();
     cursor.end = cursor.in + length;
     return true;
   }
@@ -230,6 +330,8 @@ bool FileReader::load_next_chunk(Cursor& cursor) {
   return false;
 }
 
-void FileReader::note_damage() { problems_.insert("parts of the file are damaged and were left out"); }
+void FileReader::note_damage() {
+  if (!std::exchange(is_damaged_, true)) problems_.insert("parts of the file are damaged and were left out");
+}
 
 }  // namespace vramtrace::trace

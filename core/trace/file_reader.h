@@ -5,29 +5,45 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "core/error.h"
 #include "core/trace/clock.h"
 #include "core/trace/codec.h"
 
 namespace vramtrace::trace {
 
+// The program folded its trace and wrote over chunks that a reader had yet to come to.
+class Overtaken : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 class FileReader {
  public:
+  // Returns how many bytes the file has there.
+  using Read = std::function<size_t(uint64_t offset, void* into, size_t bytes)>;
+  using TakeNode = std::function<void(const Definitions&, const StackNode&)>;
+
   // Throws UserError if the file is missing, foreign or of a newer major version.
-  explicit FileReader(std::filesystem::path path);
+  explicit FileReader(const std::filesystem::path& path);
+
+  // For use inside the traced program: keeps no string, and hands each stack node over instead of keeping it.
+  FileReader(std::string path, Read read, TakeNode take_node);
 
   // Who wrote the file and when, without indexing it. Both are blank if its first chunk is lost.
   static std::pair<Process, Anchor> identify(const std::filesystem::path& path);
 
-  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path path() const { return path_; }
   const FileHeader& header() const { return header_; }
   const Definitions& definitions() const { return definitions_; }
+  const IdLimits& limits() const { return limits_; }
   const Clock& clock() const { return clock_; }
   const std::vector<RunningCall>& running_calls() const { return running_; }
   Ticks first_tick() const { return first_tick_; }
@@ -36,7 +52,10 @@ class FileReader {
   // Why events may be missing. Final only after `replay`.
   const std::set<std::string>& problems() const { return problems_; }
 
-  // Calls `visitor.advance(time, thread)` and then `visitor.on(event)` for every event, in order of time.
+  bool is_damaged() const { return is_damaged_; }
+
+  // Calls `visitor.advance(time, thread)` and then `visitor.on(event)` for every event that the checkpoint
+  // does not stand for, in order of time.
   template <class Visitor>
   void replay(Visitor& visitor);
 
@@ -50,12 +69,26 @@ class FileReader {
     };
     std::map<uint32_t, Place> lanes;
     Ticks now = 0;
+    bool has_moved = false;  // Since `start()`.
   };
+  const Bookmark& start() const { return start_; }
 
-  // Replays from `bookmark` to the time `until`, and moves it there. False, with nothing delivered, if a
-  // chunk that it points into has gone, or if an event has since been written that belongs before it.
+  // Replays from `bookmark` to the time `until`, and moves it there. False, with nothing delivered, if it
+  // has moved before, and a chunk that it points into has gone or an event has since been written before it.
   template <class Visitor>
   bool replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until);
+
+  // The state of a replay at `start()`. Empty unless the file was folded.
+  std::span<const uint8_t> checkpoint() const;
+
+  // What a new checkpoint begins with, before the replay's state.
+  std::vector<uint8_t> checkpoint_preamble(Bookmark bookmark) const;
+
+  // The time by which about this share of the chunks of events were full.
+  Ticks time_when_filled(double share) const;
+
+  // The indices of the chunks that a checkpoint at `bookmark` leaves unused.
+  std::vector<uint64_t> chunks_before(const Bookmark& bookmark) const;
 
  private:
   struct ChunkEntry {
@@ -63,14 +96,16 @@ class FileReader {
     Commit commit;
     uint32_t lane;
     uint32_t sequence;
+    Ticks last = 0;
   };
-  using Payload = std::array<uint8_t, kChunkBytes + kMaxEventBytes>;
+  // No longer than its chunk needs, since a file may have a great many lanes.
+  using Payload = std::unique_ptr<uint8_t[]>;
 
   // A position in one lane, with its next event decoded.
   struct Cursor {
     const ChunkEntry* next_chunk = nullptr;
     const ChunkEntry* last_chunk = nullptr;
-    std::unique_ptr<Payload> payload;
+    Payload payload;
     const uint8_t* in = nullptr;
     const uint8_t* end = nullptr;
     EventCodec codec;
@@ -80,17 +115,26 @@ class FileReader {
   };
 
   FileReader() = default;
-  void open(std::filesystem::path path);
-  size_t read_at(uint64_t offset, void* into, size_t bytes);
+  void open_file();
+  void read_header();
+  void index();
+  void throw_if_overtaken();
+  template <class Use>
+  uint64_t for_each_chunk(Use&& use);
+  std::map<uint32_t, uint32_t> latest_sequences();
   void index_chunks();
+  void read_checkpoint();
   void note_running(const ChunkHeader& header);
   void read_definitions();
-  void check_references();
+  bool take_node(StackNode& node);
+  bool mend(StackNode& node) const;
   size_t load(const ChunkEntry& chunk, Payload& payload);
   bool load_next_chunk(Cursor& cursor);
   std::vector<Cursor> open_lanes();
-  void note_damage();
+  [[gnu::cold]] void note_damage();
+  bool resume(Cursor& cursor, const Bookmark::Place& place);
   bool resume(std::vector<Cursor>& cursors, const Bookmark& bookmark, std::vector<Cursor*>& with_events);
+  static uint32_t first_sequence(const Bookmark& bookmark, uint32_t lane);
   static void mark(const std::vector<Cursor>& cursors, Bookmark& bookmark);
 
   [[gnu::always_inline]] bool step(Cursor& cursor) {
@@ -103,32 +147,18 @@ class FileReader {
     }
   }
 
-  template <class Table>
-  void check(uint32_t& id, const Table& table) {
-    if (id >= table.size()) [[unlikely]] {
-      id = 0;
-      note_damage();
-    }
-  }
-
-  template <class Record>
-  [[gnu::always_inline]] void check_ids(Record& record) {
-    if constexpr (requires { record.stack; }) check(record.stack, definitions_.stacks);
-    if constexpr (requires { record.device; }) check(record.device, definitions_.devices);
-    if constexpr (requires { record.api; }) check(record.api, definitions_.strings);
-    if constexpr (requires { record.label; }) check(record.label, definitions_.strings);
-    if constexpr (requires { record.name; }) check(record.name, definitions_.strings);
-    if constexpr (std::is_same_v<Record, FftPlan>) {
-      check(record.type, definitions_.strings);
-      check(record.layout, definitions_.strings);
-    }
-  }
-
-  std::filesystem::path path_;
-  std::ifstream file_;
+  std::string path_;
+  Read read_at_;
+  TakeNode take_node_;
   FileHeader header_;
   std::vector<ChunkEntry> event_chunks_;  // By lane, then sequence.
   std::vector<ChunkEntry> definition_chunks_;
+  std::vector<ChunkEntry> checkpoint_chunks_;
+  std::vector<uint8_t> checkpoint_;
+  size_t checkpoint_state_ = 0;  // Where in it the replay's state begins.
+  Bookmark start_;
+  IdLimits limits_;
+  bool is_damaged_ = false;
   std::vector<RunningCall> running_;
   Definitions definitions_;
   Clock clock_;
@@ -139,8 +169,8 @@ class FileReader {
 
 template <class Visitor>
 void FileReader::replay(Visitor& visitor) {
-  Bookmark start;
-  replay_more(visitor, start, UINT64_MAX);
+  Bookmark bookmark = start_;
+  replay_more(visitor, bookmark, UINT64_MAX);
 }
 
 template <class Visitor>
@@ -168,7 +198,8 @@ bool FileReader::replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until) 
         if constexpr (std::is_same_v<Record, Thread>) {
           cursor.thread = record.id;
         } else {
-          check_ids(record);
+          if (!limits_.enforce(record)) [[unlikely]]
+            note_damage();
           visitor.advance(now, cursor.thread);
           visitor.on(std::as_const(record));
         }
@@ -182,6 +213,7 @@ bool FileReader::replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until) 
     }
   }
   bookmark.now = now;
+  bookmark.has_moved = true;
   mark(cursors, bookmark);
   return true;
 }

@@ -5,6 +5,24 @@
 
 namespace vramtrace::trace {
 
+uint32_t FileReader::first_sequence(const Bookmark& bookmark, uint32_t lane) {
+  const auto known = bookmark.lanes.find(lane);
+  return known != bookmark.lanes.end() ? known->second.sequence : 0;
+}
+
+bool FileReader::resume(Cursor& cursor, const Bookmark::Place& place) {
+  const ChunkEntry* const chunk =
+      std::ranges::find(cursor.next_chunk, cursor.last_chunk + 1, place.sequence, &ChunkEntry::sequence);
+  if (chunk > cursor.last_chunk) return false;
+  cursor.next_chunk = chunk;
+  cursor.thread = place.thread;
+  // Each event is coded against those before it in its chunk.
+  for (size_t decoded = 0; decoded < place.offset; decoded = cursor.in - cursor.payload.get()) {
+    if (!step(cursor) || cursor.next_chunk != chunk + 1) return false;
+  }
+  return true;
+}
+
 bool FileReader::resume(std::vector<Cursor>& cursors, const Bookmark& bookmark,
                         std::vector<Cursor*>& with_events) {
   size_t lanes_found = 0;
@@ -15,22 +33,19 @@ bool FileReader::resume(std::vector<Cursor>& cursors, const Bookmark& bookmark,
       place = known->second;
       ++lanes_found;
     }
-    if (!bookmark.lanes.empty()) {
-      cursor.next_chunk =
-          std::ranges::find(cursor.next_chunk, cursor.last_chunk + 1, place.sequence, &ChunkEntry::sequence);
-      if (cursor.next_chunk > cursor.last_chunk) return false;
+    if (!resume(cursor, place)) {
+      if (bookmark.has_moved) return false;
+      note_damage();
+      place.delivered = true;
     }
-    // Each event is coded against those before it in its chunk.
-    const ChunkEntry* const following = cursor.next_chunk + 1;
-    for (size_t decoded = 0; decoded < place.offset; decoded = cursor.in - cursor.payload->data()) {
-      if (!step(cursor) || cursor.next_chunk != following) return false;
-    }
-    cursor.thread = place.thread;
     if (place.delivered && !step(cursor)) continue;
-    if (place.delivered && cursor.when < bookmark.now && cursors.size() > 1) return false;
+    if (bookmark.has_moved && place.delivered && cursor.when < bookmark.now && cursors.size() > 1)
+      return false;
     with_events.push_back(&cursor);
   }
-  return lanes_found == bookmark.lanes.size();
+  if (lanes_found == bookmark.lanes.size()) return true;
+  if (!bookmark.has_moved) note_damage();
+  return !bookmark.has_moved;
 }
 
 void FileReader::mark(const std::vector<Cursor>& cursors, Bookmark& bookmark) {
@@ -39,7 +54,7 @@ void FileReader::mark(const std::vector<Cursor>& cursors, Bookmark& bookmark) {
     const bool exhausted = !cursor.payload;
     bookmark.lanes[chunk.lane] = {
         chunk.sequence,
-        exhausted ? chunk.commit.length : static_cast<size_t>(cursor.in - cursor.payload->data()), exhausted,
+        exhausted ? chunk.commit.length : static_cast<size_t>(cursor.in - cursor.payload.get()), exhausted,
         cursor.thread};
   }
 }

@@ -31,7 +31,7 @@ struct FileHeader {
   uint32_t flags = 0;
   uint64_t chunks = 0;  // Raised once a chunk is on file, so a shorter file was cut.
   int32_t exit_code = 0;
-  uint32_t unused = 0;
+  uint32_t folds = 0;  // Raised once a checkpoint is on file, which makes that the one that counts.
 };
 static_assert(sizeof(FileHeader) == 32);
 
@@ -46,7 +46,12 @@ struct RunningCall {
 };
 
 constexpr size_t kMaxRunningCalls = 7;
-constexpr uint32_t kDefinitionLane = 1;  // Lane 0 is a blank chunk; the others hold events.
+
+// Lane 0 is a blank chunk. Those between these two hold events.
+constexpr uint32_t kDefinitionLane = 1;
+constexpr uint32_t kClearedLane = uint32_t{1} << 31;  // A chunk that a lane is about to take.
+
+constexpr uint32_t checkpoint_lane(uint32_t folds) { return kClearedLane + folds; }
 
 // Everything that makes a record count, written with one store.
 struct alignas(8) Commit {
@@ -72,6 +77,9 @@ struct Chunk {
   std::array<uint8_t, kChunkBytes - sizeof(ChunkHeader)> payload;
 };
 static_assert(sizeof(Chunk) == kChunkBytes);
+
+constexpr size_t kMostPayloadBytes =
+    sizeof(Chunk::payload) - sizeof(uint64_t);  // The checksum reads past it.
 
 constexpr uint64_t chunk_offset(uint64_t index) { return kHeaderBytes + index * kChunkBytes; }
 

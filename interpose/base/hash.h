@@ -17,4 +17,9 @@ struct Hash {
   size_t operator()(const std::pair<uint64_t, uint64_t>& key) const { return mix(key.first, key.second); }
 };
 
+template <class RobinMap>
+size_t table_bytes(const RobinMap& table) {
+  return table.bucket_count() * (sizeof(typename RobinMap::value_type) + sizeof(uint64_t));
+}
+
 }  // namespace vramtrace::interpose

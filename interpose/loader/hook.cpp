@@ -63,12 +63,15 @@ void* bind_export(Hook& hook, const void* caller) noexcept {
     real = resolve(hook, object);
     if (real == nullptr) return;
     const auto address = reinterpret_cast<uintptr_t>(caller);
-    const Binding* others = hook.bindings.load(std::memory_order_acquire);
-    if (others != nullptr && others->unloads != unloads) others = nullptr;
-    // Never freed, since other threads read the list with no lock.
-    hook.bindings.store(new Binding{object ? object->begin() : address, object ? object->end() : address + 1,
-                                    unloads, real, others},
-                        std::memory_order_release);
+    const uintptr_t begin = object ? object->begin() : address;
+    const uintptr_t end = object ? object->end() : address + 1;
+    // Never freed, since other threads read the list with no lock. So one that still holds is renewed.
+    const Binding* const others = hook.bindings.load(std::memory_order_acquire);
+    for (const Binding* known = others; known != nullptr; known = known->next) {
+      if (known->begin == begin && known->end == end && known->real == real)
+        return known->unloads.store(unloads);
+    }
+    hook.bindings.store(new Binding{begin, end, unloads, real, others}, std::memory_order_release);
   });
   errno = saved_errno;
   return real;

@@ -33,7 +33,7 @@ struct Api {
 struct Binding {
   uintptr_t begin;
   uintptr_t end;
-  uint64_t unloads;
+  mutable std::atomic<uint64_t> unloads;
   void* real;
   const Binding* next;
 };
@@ -62,7 +62,8 @@ inline void* real_behind_export(Hook& hook, const void* caller) {
   const auto address = reinterpret_cast<uintptr_t>(caller);
   for (const Binding* known = hook.bindings.load(std::memory_order_acquire); known != nullptr;
        known = known->next) {
-    if (address - known->begin < known->end - known->begin && known->unloads == unloads) [[likely]]
+    if (address - known->begin < known->end - known->begin &&
+        known->unloads.load(std::memory_order_relaxed) == unloads) [[likely]]
       return known->real;
   }
   return bind_export(hook, caller);

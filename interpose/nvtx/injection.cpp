@@ -114,7 +114,10 @@ const std::string& remember(Handle& handle, std::string text) {
 template <class Text>
 void register_string(nvtxStringHandle_t& handle, nvtxDomainHandle_t /*domain*/, Text text) {
   const std::lock_guard lock(handles().mutex);
-  const std::string& kept = remember(handle, text_of(text));
+  constexpr size_t kMostTexts = 16384;
+  const bool has_room = handles().texts.size() < kMostTexts || handles().texts.contains(text_of(text));
+  if (!has_room && handle != nullptr) return;
+  const std::string& kept = remember(handle, has_room ? text_of(text) : "(further names)");
   handles().names[handle] = &kept;
 }
 

@@ -6,7 +6,7 @@ namespace vramtrace::interpose {
 
 trace::StringId intern_text(std::string_view text) noexcept {
   trace::StringId id = 0;
-  contain([&] { id = recorder().intern(text); });
+  contain([&] { id = recorder().intern(text, Need::Essential); });
   return id;
 }
 

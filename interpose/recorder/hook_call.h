@@ -57,6 +57,7 @@ class HookCall {
     const trace::StackId early_stack = when == Stack::IfSlowOrFailed ? 0 : stack();
     record.api = api();
     record.enclosing = enclosing_;
+    lane.prepare();
     record.start = ticks();
     lane.begin(record, early_stack);
     // An address that is being freed may be given to another thread before this call returns.

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "interpose/base/contain.h"
+#include "interpose/recorder/folding.h"
 #include "interpose/recorder/phases.h"
 
 namespace vramtrace::interpose {
@@ -34,24 +35,27 @@ void Lane::adopt() {
 }
 
 void Lane::next_chunk(Ticks now) noexcept {
+  const int saved_errno = errno;
   contain([&] {
     recorder().anchor_if_due();
-    recorder().file().next_chunk(slot_, now);
+    while (!recorder().file().next_chunk(slot_, now)) wait_for_room();
+    fold_if_due();
   });
   slot_.writer.append(trace::Thread{now, thread_});
+  errno = saved_errno;
 }
 
 void Lane::upkeep() noexcept {
   contain([this] {
     if (!recorder().has_exited()) next_upkeep_ = ticks() + recorder().ticks_in(kUpkeepSeconds);
     recorder().anchor_if_due();
-    recorder().file().flush(slot_);
+    flush();
   });
 }
 
 void Lane::flush_from_now_on() {
   next_upkeep_ = 0;
-  recorder().file().flush(slot_);
+  flush();
 }
 
 void Lane::mark_seen(uint64_t key) noexcept {

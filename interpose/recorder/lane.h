@@ -21,6 +21,12 @@ class Lane {
     slot_.writer.append(record);
   }
 
+  // Ahead of a call, so that no thread waits for a fold while the fold waits for its call.
+  void prepare() {
+    if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]]
+      next_chunk(ticks());
+  }
+
   // From here until `finish`, the trace shows the call as running.
   void begin(const trace::Call& call, trace::StackId stack) {
     slot_.writer.begin_call({call.start, call.bytes, call.api, stack, call.device, 0});
@@ -50,6 +56,7 @@ class Lane {
 
   uint32_t thread() const { return thread_; }
   void adopt();
+  void flush() { recorder().file().flush(slot_); }
   void flush_from_now_on();
 
   uint32_t enclosing = 0;

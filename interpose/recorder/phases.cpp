@@ -13,13 +13,16 @@ constexpr size_t kMostNames = 16384;
 
 struct Phases {
   std::mutex mutex;
-  std::map<std::string, trace::StringId, std::less<>> names;
+  tsl::robin_map<size_t, trace::StringId> names;  // By their hashes.
   std::map<uint64_t, std::pair<trace::Phase, std::string>> early;
 
   trace::StringId id_of(std::string_view name, bool is_test) {
-    if (const auto known = names.find(name); known != names.end()) return known->second;
-    if (names.size() >= kMostNames && !is_test) return recorder().intern("(further names)");
-    return names.emplace(name, recorder().intern(name.empty() ? "(unnamed)" : name)).first->second;
+    if (name.empty()) name = "(unnamed)";
+    if (is_test) return recorder().intern(name, Need::Essential);
+    const size_t hash = std::hash<std::string_view>()(name);
+    if (const auto known = names.find(hash); known != names.end()) return known->second;
+    const trace::StringId id = names.size() < kMostNames ? recorder().intern(name, Need::Optional) : 0;
+    return id != 0 ? names[hash] = id : recorder().intern("(further names)", Need::Essential);
   }
 };
 

@@ -64,7 +64,10 @@ void note_internal_failure() noexcept {
 
 template <class Record>
 void Recorder::define(const Record& record) {
-  if (!definitions_.writer.has_room(trace::kMaxDefinitionBytes)) file_.next_chunk(definitions_, ticks());
+  if (!definitions_.writer.has_room(trace::kMaxDefinitionBytes)) {
+    file_.next_chunk(definitions_, ticks());
+    room_left_ = file_.ask(&ChunkBudget::share_of_definitions_left);
+  }
   definitions_.writer.append_definition(record);
 }
 
@@ -74,14 +77,22 @@ void Recorder::open() {
   const trace::Process process = describe_process();
   const std::string stem = fmt::format("{}.{}.{}", trace::safe_in_file_name(process.program),
                                        trace::safe_in_file_name(process.host), process.pid);
-  if (!file_.was_tried()) file_.create(output_folder(), stem, process.run);
+  const std::string size_setting = trace::first_set({trace::kMaxSizeVariable});
+  const std::optional<uint64_t> max_size = trace::parse_max_size(size_setting);
+  if (!file_.was_tried())
+    file_.create(output_folder(), stem, process.run, max_size.value_or(trace::kDefaultMaxSize));
   definitions_.lane = trace::kDefinitionLane;
   define(process);
   define(origin);
   for (const trace::Setting& setting : gpu_settings()) define(setting);
-  if (const std::string fault = limit::configure(); !fault.empty()) {
+  const auto complain = [this](const std::string& fault) {
     warn(fault);
     define(trace::Gap{false, fault});
+  };
+  if (const std::string fault = limit::configure(); !fault.empty()) complain(fault);
+  if (!size_setting.empty() && !max_size) {
+    complain(fmt::format("{} must be {}, so the limit is {}", trace::kMaxSizeVariable, trace::kMaxSizeRule,
+                         format_bytes(trace::kDefaultMaxSize)));
   }
 
   const trace::Anchor now = take_anchor();
@@ -93,15 +104,24 @@ void Recorder::open() {
 }
 
 void Recorder::write_anchor() {
-  constexpr double kLongestGapSeconds = 60;
+  constexpr double kUsualGapSeconds = 60;
+  constexpr Ticks kAnchorsForEachDoubling = 64;
   const trace::Anchor anchor = take_anchor();
   define(anchor);
-  next_anchor_ = anchor.ticks + std::min(anchor.ticks - origin.ticks, ticks_in(kLongestGapSeconds));
+  const Ticks age = anchor.ticks - origin.ticks;
+  next_anchor_ =
+      anchor.ticks + std::max(std::min(age, ticks_in(kUsualGapSeconds)), age / kAnchorsForEachDoubling);
 }
 
 void Recorder::anchor_if_due() {
   const std::lock_guard lock(mutex_);
   if (ticks() >= next_anchor_) write_anchor();
+  file_.flush(definitions_);
+}
+
+void Recorder::flush() {
+  const std::lock_guard lock(mutex_);
+  for (Lane* lane : lanes_) lane->flush();
   file_.flush(definitions_);
 }
 
@@ -123,22 +143,49 @@ void Recorder::return_lane(Lane* lane) {
   idle_lanes_.push_back(lane);
 }
 
-trace::StringId Recorder::intern(std::string_view text) {
+bool Recorder::has_room(Need need) {
+  constexpr size_t kMostNodes = 900'000;
+  constexpr size_t kMostStrings = 100'000;
+  constexpr size_t kMostModules = 8192;
+  if (need != Need::Usual) return need == Need::Essential || room_left_ > 0.5;
+  if (room_left_ > 0.1 && stack_nodes_.size() < kMostNodes && strings_.size() < kMostStrings &&
+      modules_.size() < kMostModules)
+    return true;
+  if (!std::exchange(is_full_, true))
+    define(trace::Gap{
+        false,
+        "the program has more distinct stacks than the trace has room for, so later ones are unknown"});
+  return false;
+}
+
+template <class Make>
+uint32_t Recorder::find_or_define(Ids& ids, uint64_t hash, Need need, Make&& make) {
+  const auto digest = std::bit_cast<Digest>(hash);
+  if (const auto known = ids.find(digest); known != ids.end()) return known->second;
+  if (!has_room(need)) return 0;
+  const auto id = static_cast<uint32_t>(ids.size() + 1);
+  const auto record = make(id);
+  ids.max_load_factor(0.9F);
+  ids.emplace(digest, id);
+  define(record);
+  return id;
+}
+
+trace::StringId Recorder::intern(std::string_view text, Need need) {
   if (text.empty()) return 0;
   const std::lock_guard lock(mutex_);
-  if (const auto known = strings_.find(text); known != strings_.end()) return known->second;
-  const auto added = strings_.emplace(text, strings_.size() + 1).first;
-  define(trace::String{added->second, added->first});
-  return added->second;
+  return find_or_define(strings_, std::hash<std::string_view>()(text), need, [text](uint32_t id) {
+    return trace::String{id, std::string(text)};
+  });
 }
 
 trace::ModuleId Recorder::intern(trace::Module module) {
   const std::string key = fmt::format("{} {} {}", module.build_id, module.modified_ns, module.path);
   const std::lock_guard lock(mutex_);
-  const auto [entry, added] = modules_.emplace(key, modules_.size() + 1);
-  module.id = entry->second;
-  if (added) define(module);
-  return module.id;
+  return find_or_define(modules_, std::hash<std::string>()(key), Need::Usual, [&module](uint32_t id) {
+    module.id = id;
+    return module;
+  });
 }
 
 trace::DeviceId Recorder::intern(trace::Device device) {
@@ -156,11 +203,12 @@ trace::DeviceId Recorder::intern(trace::Device device) {
 trace::StackId Recorder::intern_node(trace::StackNode node) {
   const uint64_t source = node.module + node.file + node.python;  // One of them is set, by kind.
   const uint64_t place = node.offset + (uint64_t{node.function} << 30) + node.line;
-  const std::pair key{uint64_t{node.caller} << 32 | source, place << 2 | static_cast<uint64_t>(node.kind)};
-  const auto [entry, added] = stack_nodes_.try_emplace(key, stack_nodes_.size() + 1);
-  node.id = entry->second;
-  if (added) define(node);
-  return node.id;
+  const uint64_t hash =
+      mix(mix(uint64_t{node.caller} << 32 | source, 0), place << 2 | static_cast<uint64_t>(node.kind));
+  return find_or_define(stack_nodes_, hash, Need::Usual, [&node](uint32_t id) {
+    node.id = id;
+    return node;
+  });
 }
 
 trace::StackId Recorder::intern(const std::vector<trace::StackNode>& frames) {
@@ -170,12 +218,14 @@ trace::StackId Recorder::intern(const std::vector<trace::StackNode>& frames) {
     trace::StackNode node = frames[depth];
     node.caller = stack;
     stack = intern_node(node);
+    if (stack == 0) break;
   }
   return stack;
 }
 
 trace::StackId Recorder::join(trace::StackId native, trace::StackId python) {
   const std::lock_guard lock(mutex_);
+  if (python == 0) return 0;  // The native frames alone would blame the wrong line.
   return intern_node({.caller = native, .kind = trace::FrameKind::Mixed, .python = python});
 }
 

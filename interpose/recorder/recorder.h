@@ -23,6 +23,9 @@ namespace vramtrace::interpose {
 
 class Lane;
 
+// Definitions are never folded away, so past a limit the less needed ones are refused, and get the id 0.
+enum class Need { Optional, Usual, Essential };
+
 class Recorder {
  public:
   bool is_open() const { return open_.load(std::memory_order_acquire); }
@@ -30,7 +33,7 @@ class Recorder {
   Lane* take_lane();
   void return_lane(Lane* lane);
 
-  trace::StringId intern(std::string_view text);
+  trace::StringId intern(std::string_view text, Need need = Need::Usual);
   trace::ModuleId intern(trace::Module module);
   trace::DeviceId intern(trace::Device device);
   // `frames` are innermost first, and their ids and callers are filled in here.
@@ -39,6 +42,7 @@ class Recorder {
 
   void note_gap(bool loses_events, const std::string& text);
   void anchor_if_due();
+  void flush();
 
   // Runs when the program exits, before the libraries that it had loaded by now shut down.
   void at_exit(void (*last_words)());
@@ -49,10 +53,20 @@ class Recorder {
   TraceFile& file() { return file_; }
 
  private:
+  // By a hash of 64 bits, in halves so that an entry takes 16 bytes.
+  using Digest = std::array<uint32_t, 2>;
+  struct DigestHash {
+    size_t operator()(Digest digest) const { return digest[0]; }
+  };
+  using Ids = tsl::robin_map<Digest, uint32_t, DigestHash>;
+
+  template <class Make>
+  uint32_t find_or_define(Ids& ids, uint64_t hash, Need need, Make&& make);
   void open();
   void write_anchor();
   template <class Record>
   void define(const Record& record);
+  bool has_room(Need need);
   trace::StackId intern_node(trace::StackNode node);
 
   TraceFile file_;
@@ -66,10 +80,12 @@ class Recorder {
   std::vector<Lane*> lanes_;
   std::vector<Lane*> idle_lanes_;
   std::vector<void (*)()> last_words_;
-  std::map<std::string, trace::StringId, std::less<>> strings_;
-  std::map<std::string, trace::ModuleId> modules_;
+  double room_left_ = 1;  // The share of the file's room for definitions.
+  bool is_full_ = false;
+  Ids strings_;
+  Ids modules_;
+  Ids stack_nodes_;
   std::map<std::string, trace::DeviceId> devices_;
-  tsl::robin_map<std::pair<uint64_t, uint64_t>, trace::StackId, Hash> stack_nodes_;
   std::set<std::string> gaps_;
 };
 

@@ -20,12 +20,11 @@ class PythonStack {
   // Null if the thread has no Python frames.
   const char* innermost_frame() const { return python_ ? python_->innermost_frame() : nullptr; }
 
-  trace::StackId join(trace::StackId native, const char* innermost, const StackTrie::Trail& trail) {
-    if (innermost == nullptr) return native;
-    const uint64_t key = python_->digest(innermost, native);
-    const auto found = stacks_.find(key);
+  // StackTrie::kUnknown until it has been learnt.
+  trace::StackId find(trace::StackId native, const char* innermost, const StackTrie::Trail& trail) {
+    const auto found = stacks_.find(python_->digest(innermost, native));
     if (found == stacks_.end()) [[unlikely]]
-      return learn(key, native, innermost);
+      return StackTrie::kUnknown;
     // Steps repeat, so what followed this stack last time can be fetched while PyTorch works.
     Known& known = found.value();
     if (previous_ != nullptr) [[likely]]
@@ -36,14 +35,16 @@ class PythonStack {
     return known.stack;
   }
 
+  trace::StackId find_or_learn(trace::StackId native, bool remember);
+
+  size_t bytes() const { return table_bytes(stacks_) + table_bytes(frames_); }
+
  private:
   struct Known {
     trace::StackId stack;
     const Known* next = nullptr;
     StackTrie::Trail next_trail;
   };
-
-  [[gnu::cold]] trace::StackId learn(uint64_t key, trace::StackId native, const char* innermost) noexcept;
 
   std::optional<CPython> python_;
   tsl::robin_map<uint64_t, Known> stacks_;

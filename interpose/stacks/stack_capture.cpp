@@ -11,11 +11,13 @@ namespace vramtrace::interpose {
 namespace {
 
 constexpr size_t kMaxFrames = 512;
-constexpr size_t kCacheBytesForAllLanes = size_t{24} << 20;
-constexpr size_t kCacheBytesAlwaysAllowed = size_t{64} << 10;
+constexpr size_t kCacheBytesForAllLanes = size_t{14} << 20;
+
+constexpr size_t kBytesForEachMiss = 128;
 
 struct CacheBytes {
   std::atomic<size_t> total{0};
+  std::atomic<size_t> lanes{0};
 };
 
 trace::Module describe(const LoadedObject& object) {
@@ -33,8 +35,10 @@ void StackCapture::forget() noexcept {
   unloads_ = unload_count();
   trie_ = {};
   python_ = {};
-  rules_.clear();
+  rules_ = decltype(rules_)();
   modules_.clear();
+  misses_while_full_ = 0;
+  if (counted_bytes_ != 0) --per_process<CacheBytes>().lanes;
   per_process<CacheBytes>().total -= std::exchange(counted_bytes_, 0);
 }
 
@@ -114,33 +118,38 @@ void StackCapture::walk_with_libgcc(const void* frame) {
   for (const uintptr_t address : state.addresses) add_frame(address);
 }
 
-trace::StackId StackCapture::unwind(const void* frame, bool remember) noexcept {
-  trace::StackId stack = 0;
-  contain([&] {
-    std::atomic<size_t>& total = per_process<CacheBytes>().total;
-    if (total > kCacheBytesForAllLanes && counted_bytes_ > kCacheBytesAlwaysAllowed) {
-      forget();
-      remember = trie_.find(frame) == StackTrie::kUnknown;
-    }
-    reads_.clear();
-    frames_.clear();
-    bool regular = false;
-    {
-      const InsideLoader inside;
-      regular = remember && walk(frame);
-      if (!regular) walk_with_libgcc(frame);
-    }
-    stack = recorder().intern(frames_);
-    if (remember) trie_.add(reads_, regular ? stack : kIrregular);
-    total += trie_.bytes() - counted_bytes_;
-    counted_bytes_ = trie_.bytes();
-  });
+trace::StackId StackCapture::unwind(const void* frame, bool is_new, bool remember) {
+  reads_.clear();
+  frames_.clear();
+  bool regular = false;
+  {
+    const InsideLoader inside;
+    regular = is_new && walk(frame);
+    if (!regular) walk_with_libgcc(frame);
+  }
+  const trace::StackId stack = recorder().intern(frames_);
+  if (is_new && remember) trie_.add(reads_, regular ? stack : kIrregular);
   return stack;
 }
 
-trace::StackId StackCapture::capture_anew(const void* frame, bool remember) noexcept {
-  const trace::StackId native = unwind(frame, remember);  // This is where the interpreter is found.
-  return python_.join(native, python_.innermost_frame(), {});
+trace::StackId StackCapture::learn(const void* frame) noexcept {
+  trace::StackId stack = 0;
+  contain([&] {
+    // A thread cannot empty an idle one's cache, so it keeps half of a fair share whatever they hold.
+    auto& all = per_process<CacheBytes>();
+    const bool is_full =
+        all.total > kCacheBytesForAllLanes && counted_bytes_ * all.lanes * 2 > kCacheBytesForAllLanes;
+    // A full cache still knows most stacks, unless the program has moved on to others.
+    if (is_full && ++misses_while_full_ * kBytesForEachMiss > counted_bytes_) forget();
+    const trace::StackId known = trie_.find(frame);
+    // Unwinding is also what finds the interpreter.
+    const trace::StackId native = known < kIrregular ? known : unwind(frame, known != kIrregular, !is_full);
+    stack = python_.find_or_learn(native, !is_full);
+    const size_t bytes = trie_.bytes() + python_.bytes() + table_bytes(rules_);
+    if (counted_bytes_ == 0) ++all.lanes;
+    all.total += bytes - std::exchange(counted_bytes_, bytes);
+  });
+  return stack;
 }
 
 }  // namespace vramtrace::interpose

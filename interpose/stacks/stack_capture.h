@@ -22,10 +22,11 @@ class StackCapture {
       forget();
     const char* const top = python_.innermost_frame();
     if (top != nullptr) CPython::prefetch_callers(top);
-    const trace::StackId native = trie_.find(frame);
-    if (native < kIrregular) [[likely]]
-      return python_.join(native, top, trie_.trail());
-    return capture_anew(frame, native == StackTrie::kUnknown);
+    trace::StackId stack = trie_.find(frame);
+    if (stack < kIrregular && top != nullptr) stack = python_.find(stack, top, trie_.trail());
+    if (stack >= kIrregular) [[unlikely]]
+      return learn(frame);
+    return stack;
   }
 
  private:
@@ -39,8 +40,8 @@ class StackCapture {
   };
 
   [[gnu::cold]] void forget() noexcept;
-  [[gnu::cold]] trace::StackId capture_anew(const void* frame, bool remember) noexcept;
-  trace::StackId unwind(const void* frame, bool remember) noexcept;
+  [[gnu::cold]] trace::StackId learn(const void* frame) noexcept;
+  trace::StackId unwind(const void* frame, bool is_new, bool remember);
   bool walk(const void* frame);
   void walk_with_libgcc(const void* frame);
   void add_frame(uintptr_t address);
@@ -52,6 +53,7 @@ class StackCapture {
   tsl::robin_map<uintptr_t, UnwindRule, Hash> rules_;
   std::vector<KnownModule> modules_;
   size_t counted_bytes_ = 0;
+  size_t misses_while_full_ = 0;
   std::vector<StackTrie::Read> reads_;
   std::vector<trace::StackNode> frames_;
 };

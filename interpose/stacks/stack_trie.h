@@ -60,9 +60,7 @@ class StackTrie {
   // Adds the stack that `find` has just missed, given all the reads that unwound it.
   void add(std::span<const Read> reads, uint32_t answer);
 
-  size_t bytes() const {
-    return steps_.capacity() * sizeof(Step) + branches_.bucket_count() * (sizeof(Fork) + sizeof(Branch) + 8);
-  }
+  size_t bytes() const { return steps_.size() * sizeof(Step) + table_bytes(branches_); }
 
  private:
   // A read: its value, an address of 48 bits, above its slot's distance in words from the branch's base.

@@ -13,6 +13,9 @@ void Job::for_each_process(const std::function<void(summary::ReplayedProcess&)>&
   for (const std::filesystem::path& file : run_.files) {
     summary::ReplayedProcess process(file, names_, run_, std::nullopt);
     write(process);
+    if (const auto& folded = process.subject().replay.folded)
+      folded_until_ns_ =
+          std::max(folded_until_ns_.value_or(0), time_ns(process.subject().clock, folded->until));
     for (const std::string& problem : process.reader().problems())
       problems_.push_back(fmt::format("{}: {}", file.filename().string(), problem));
   }

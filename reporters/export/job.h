@@ -27,12 +27,15 @@ class Job {
 
   // Why events may be missing. Final after `for_each_process`.
   const std::vector<std::string>& problems() const { return problems_; }
+  // From when every process has each event, if one was folded. Final likewise.
+  std::optional<uint64_t> folded_until_ns() const { return folded_until_ns_; }
 
  private:
   const trace::Run& run_;
   symbols::Names& names_;
   uint64_t started_ns_ = UINT64_MAX;
   std::vector<std::string> problems_;
+  std::optional<uint64_t> folded_until_ns_;
 };
 
 }  // namespace vramtrace::reporters

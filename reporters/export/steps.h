@@ -46,7 +46,9 @@ template <class Writer>
 class Stepper {
  public:
   Stepper(const findings::Subject& subject, Writer& writer)
-      : subject_(subject), writer_(writer), last_(subject.books().size()) {}
+      : subject_(subject), writer_(writer), last_(subject.books().size()) {
+    if (subject.replay.folded) pass_on_folded_stretch();
+  }
 
   template <class Record>
   void operator()(const Record& record, uint32_t thread) {
@@ -77,6 +79,18 @@ class Stepper {
   static void describe(const trace::Operation& call, Step& step) {
     step.kind = call.action == trace::Action::Launch ? "launch" : "call";
     if (call.action == trace::Action::Launch) step.kernel = call.label;
+  }
+
+  void pass_on_folded_stretch() {
+    const ledger::Replay& replay = subject_.replay;
+    for (trace::DeviceId device = 0; device < last_.size(); ++device) {
+      for (const ledger::Curve::Point& point : replay.timeline.curve(device).points)
+        writer_.levels(point.time, device, point.levels);
+      const ledger::Book& book = subject_.books()[device];
+      writer_.levels(book.time_of(ledger::Mark::Bucket), device, book.levels_at(ledger::Mark::Bucket));
+      writer_.levels(replay.end(), device, last_[device] = book.levels());
+    }
+    for (const trace::Phase& phase : replay.phases.open()) writer_.phase(replay.end(), phase, 0);
   }
 
   // A free's record has no size, and names the thread's device. The ledger knows better.

@@ -12,3 +12,8 @@ foreach(name pairs launches rank)
   set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
                                                  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()
+
+add_library(free_driver SHARED free_driver.cpp)
+target_link_libraries(free_driver PRIVATE vramtrace_cuda_headers)
+target_compile_options(free_driver PRIVATE -O2 -ftls-model=initial-exec)
+set_target_properties(free_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

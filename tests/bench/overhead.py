@@ -12,10 +12,12 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 import launches
 import pairs
 import pytorch
+import start
+import threads
 import vramtrace
 from bench import Bench
 
-NATIVE = {"pairs": pairs.run, "launches": launches.run}
+NATIVE = {"pairs": pairs.run, "launches": launches.run, "threads": threads.run, "start": start.run}
 COLUMNS = {
     "Benchmark": "{benchmark}",
     "Tool": "{arm}",

@@ -65,7 +65,7 @@ def run(bench):
     title = "cuMemAlloc pair" if options.plain else "cuMemAllocAsync pair"
     arms = [Arm(tool, workers[tool], "batch") for tool in tools]
     rows = compare(title, arms, ROUNDS, peer=CUPTI, pin=options.threads == 1)
-    finish(bench.workers)
+    finish([worker for arm in arms for worker in arm.workers])
 
     events = options.threads * (options.live + 2 * options.pairs * (WARM_UP_BATCHES + ROUNDS))
     sizes = {CUPTI: cupti_bytes, NSIGHT: nsight_bytes} | (

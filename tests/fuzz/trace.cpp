@@ -1,6 +1,10 @@
 // Fuzzes the reader, the whole analysis and the renderers.
+#include <fstream>
+
 #include "core/error.h"
+#include "core/folding/fold.h"
 #include "core/summary/analyse.h"
+#include "core/trace/chunk_writer.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/outputs.h"
 #include "tests/fuzz/trace_input.h"
@@ -26,6 +30,23 @@ summary::Selection selection_of(unsigned view) {
 
 const Folder folder;
 
+// Of one process's chunks.
+void fold_half(std::deque<trace::Chunk>& chunks) {
+  lay_out(as_input({}, chunks), folder.path);
+  std::ifstream file(trace::find_run(folder.path, "").files.at(0), std::ios::binary);
+  folding::Fold fold("seed", [&file](uint64_t offset, void* into, size_t bytes) {
+    file.clear();
+    file.seekg(static_cast<std::streamoff>(offset))
+        .read(static_cast<char*>(into), static_cast<std::streamsize>(bytes));
+    return static_cast<size_t>(file.gcount());
+  });
+  const trace::Ticks middle = (fold.reader().first_tick() + fold.reader().last_tick()) / 2;
+  trace::write_checkpoint(fold.until(middle, 4096).checkpoint, 1, [&chunks](const trace::Chunk& chunk) {
+    chunks.push_back(chunk);
+    return true;
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
@@ -40,6 +61,7 @@ std::vector<std::string> seeds() {
         process = {process.pid + rank, 1, "node", "train.py", "story", std::to_string(rank), ranks};
       for (const trace::Chunk& chunk : testing::chunks_of(story, 20)) chunks.push_back(chunk);
     }
+    if (ranks == 1) fold_half(chunks);
     inputs.push_back(as_input({.output = seed, .view = seed, .exit_code = seed}, chunks));
     // Otherwise a change of the format would leave the fuzzer testing only the checksum.
     lay_out(inputs.back(), folder.path);

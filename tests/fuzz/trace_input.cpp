@@ -29,6 +29,7 @@ void append(std::string& bytes, const Value& value) {
 class ProcessFile {
  public:
   void add(uint32_t lane, uint8_t quirks, std::string_view piece) {
+    if ((quirks & kCheckpoint) != 0) lane = trace::checkpoint_lane(folds_ = 1);
     if ((quirks & kSkipsSequence) != 0) ++sequences_[lane];
     trace::ChunkHeader header{.lane = lane, .sequence = sequences_[lane]++};
     if ((quirks & kOwnTicks) != 0) {
@@ -50,8 +51,10 @@ class ProcessFile {
   }
 
   void save(const fs::path& path, const Options& options) const {
-    const trace::FileHeader header{
-        .flags = options.file_flags, .chunks = chunks_.size(), .exit_code = options.exit_code};
+    const trace::FileHeader header{.flags = options.file_flags,
+                                   .chunks = chunks_.size(),
+                                   .exit_code = options.exit_code,
+                                   .folds = folds_};
     std::ofstream file(path, std::ios::binary);
     file.write(reinterpret_cast<const char*>(&header), sizeof header);
     for (uint64_t index = 0; const std::string& chunk : chunks_)
@@ -64,6 +67,7 @@ class ProcessFile {
  private:
   std::vector<std::string> chunks_;
   std::map<uint32_t, uint32_t> sequences_;
+  uint32_t folds_ = 0;
 };
 
 }  // namespace
@@ -105,7 +109,8 @@ std::string as_input(const Options& options, const std::deque<trace::Chunk>& chu
         input.size() > sizeof options && header.lane == trace::kDefinitionLane && header.sequence == 0;
     input += kSeparator;
     append(input, static_cast<uint8_t>(header.lane));
-    append(input, static_cast<uint8_t>(kOwnTicks | (begins_process ? kNewProcess : 0)));
+    append(input, static_cast<uint8_t>(kOwnTicks | (begins_process ? kNewProcess : 0) |
+                                       (header.lane > trace::kClearedLane ? kCheckpoint : 0)));
     append(input, header.first);
     append(input, header.last);
     input.append(payload.begin(), payload.begin() + header.commit.length);

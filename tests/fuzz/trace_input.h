@@ -33,6 +33,7 @@ enum Quirks : uint8_t {
   kRunningCall = 4,  // and by a RunningCall.
   kBadChecksum = 8,
   kSkipsSequence = 16,
+  kCheckpoint = 32,  // Whatever its lane says, and the file is marked as folded.
 };
 
 // Takes it off `input`.

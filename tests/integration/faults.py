@@ -4,7 +4,7 @@ import pytest
 from harness import LIBRARY, PLUGINS, only
 
 # A test that is marked `each_recording` runs once with each of these sets of environment variables.
-RECORDINGS = {"default": {}}
+RECORDINGS = {"default": {}, "folded": {"VRAMTRACE_MAX_SIZE": "4MB"}}
 each_recording = pytest.mark.parametrize("recording", RECORDINGS.values(), ids=RECORDINGS)
 each_file_system = pytest.mark.parametrize("plugins", [[], ["no_shared_mappings"]], ids=["mapped", "written"])
 

@@ -58,6 +58,15 @@ class TestTraces:
         forge(lab, length=TIB)
         assert allocations_and_completeness(read_by_every_verb(lab)) == (1, True)
 
+    def test_a_terabyte_of_holes_that_the_header_claims_is_not_read(self, lab):
+        forge(lab, claimed_chunks=2**60, length=TIB)
+        assert allocations_and_completeness(read_by_every_verb(lab)) == (1, False)
+
+    def test_a_lane_costs_no_more_than_its_events(self, lab):
+        lanes = {EVENTS + number: [allocation()] for number in range(8000)}
+        forged.write(lab.output / "forged@run.vtr", {DEFINITIONS: [process(), *BASICS]} | lanes)
+        assert allocations_and_completeness(read_by_every_verb(lab)) == (8000, True)
+
     def test_huge_ids_are_damage_and_size_no_table(self, lab):
         definitions = [forged.string(LARGEST_ID, "far"), forged.python_frame(LARGEST_ID, 1)]
         events = [allocation(stack=LARGEST_ID, api=LARGEST_ID, on_device=LARGEST_ID)]
@@ -119,7 +128,7 @@ def assert_refused(lab, name, *arguments):
 
 
 class TestFilesOfTheGate:
-    @pytest.mark.parametrize("kind", ["never closed", "nested"])
+    @pytest.mark.parametrize("kind", JSON_FILES)
     def test_an_absurd_summary_is_refused(self, lab, kind):
         forge(lab)
         JSON_FILES[kind](lab.folder / "absurd.json")
@@ -136,12 +145,13 @@ class TestFilesOfTheGate:
     @pytest.mark.parametrize(
         "write",
         [
+            lambda path: write_holes(path, "failures = 0\n"),
             lambda path: path.write_text(f"failures = {nested(100_000)}"),
             lambda path: path.write_text("a." * 200_000 + "a = 1"),
             lambda path: path.write_text("[" + "'.'." * 200_000 + "a]"),
             lambda path: path.write_text("failures = [" + "0," * 10 * MIB + "]"),
         ],
-        ids=["nested lists", "nested keys", "nested tables", "long list"],
+        ids=["holes", "nested lists", "nested keys", "nested tables", "long list"],
     )
     def test_an_absurd_budget_is_refused(self, lab, write):
         forge(lab)

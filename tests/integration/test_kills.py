@@ -13,6 +13,7 @@ from harness import only
 SIZES = [512, 1536, 4608, 13824]  # Each thread's, in killed.cpp.
 FIRST_ALLOCATION = 512
 MOST_CALLS = 20_000  # For a thread. It is several chunks.
+MOST_CALLS_WHEN_FOLDING = 200_000  # Several folds.
 MOST_CALLS_IN_A_CHUNK = 64 * 1024 // 4
 
 
@@ -20,7 +21,8 @@ def kill(lab, seed, **environment):
     """The trace, and how many calls had returned on each thread."""
     dice = random.Random(seed)
     # A third are early, while threads take their lanes and unwind their first stacks.
-    calls = dice.randrange(MOST_CALLS) if seed % 3 else dice.randrange(4)
+    most = MOST_CALLS_WHEN_FOLDING if "VRAMTRACE_MAX_SIZE" in environment else MOST_CALLS
+    calls = dice.randrange(most) if seed % 3 else dice.randrange(4)
     shutil.rmtree(lab.output, ignore_errors=True)
     counts = lab.folder / "counts"
     arguments = [counts, str(calls), str(dice.randrange(1000))]

@@ -53,9 +53,10 @@ def test_a_lost_trace_costs_one_warning_and_is_not_made_again(lab, recording, pl
 
 
 @each_recording
-def test_a_file_that_took_the_traces_name_is_left_alone(lab, recording):
+@each_file_system
+def test_a_file_that_took_the_traces_name_is_left_alone(lab, recording, plugins):
     tamper = replace_by(lambda file: file.write_text("somebody else's"))
-    assert_warned_once_and_ran_on(run_and_tamper(lab, tamper, **recording))
+    assert_warned_once_and_ran_on(run_and_tamper(lab, tamper, **recording, **with_preloads(*plugins)))
     assert only(lab.trace().files).read_text() == "somebody else's"
 
 

@@ -121,6 +121,15 @@ class TestRule10NoRoom:
             assert not trace.summary["complete"]
 
     @each_file_system
+    @pytest.mark.parametrize("quota", [0, 6 * CHUNK])
+    def test_a_quota_that_is_told_only_at_close_does_not_kill_the_program(self, lab, plugins, quota):
+        preloads = with_preloads("quota", *plugins)
+        trace = lab.preload("long_trace", QUOTA_BYTES=quota, QUOTA_AT_CLOSE=1, **preloads)
+        assert_warned_once_and_ran_on(trace.result)
+        if quota != 0:
+            assert_start_was_kept(trace)
+
+    @each_file_system
     def test_threads_that_meet_a_quota_together_cost_one_warning(self, lab, plugins):
         preloads = with_preloads("quota", *plugins)
         trace = lab.preload("threads", "free_each_others_memory", QUOTA_BYTES=12 * CHUNK, **preloads)

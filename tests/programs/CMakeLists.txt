@@ -47,7 +47,7 @@ add_plugin(shim shim.cpp)
 add_plugin(slow_dlclose slow_dlclose.cpp)
 add_plugin(static_buffer static_buffer.cpp sim_cuda)
 
-foreach(name demo endings every_call findings gate ledger ledger_rows phases sites stacks threads
+foreach(name demo endings every_call findings gate ledger ledger_rows long_run phases sites stacks threads
              faults/forks faults/killed
              rules/any_time rules/busy_locks rules/child_processes rules/forwarding rules/long_trace rules/passive)
   add_program(${name}.cpp sim_cuda)
@@ -58,6 +58,7 @@ endforeach()
 target_compile_options(program_stacks PRIVATE -fomit-frame-pointer)
 add_program(watched.cpp sim_cuda)
 add_program(dump_stacks.cpp vramtrace_trace)
+add_program(fold_file.cpp vramtrace_folding)
 add_program(fft_plans.cpp sim_cufft sim_cuda)
 add_program(habits.cpp sim_cufft sim_cuda)
 add_program(jobs.cpp sim_cuda)

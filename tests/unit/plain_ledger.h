@@ -26,6 +26,7 @@ class PlainLedger {
     uint64_t address = 0;
     int references = 1;  // Of physical memory, with the addresses at which it is mapped.
     std::set<uint64_t> mapped_at;
+    bool was_freed = false;
 
     Use use() const { return std::get<Use>(owner); }
   };
@@ -57,7 +58,8 @@ class PlainLedger {
   void on(const trace::Release& call) {
     for (Block& block : blocks_) {
       if (call.failed() || block.space != call.space || block.address != call.address) continue;
-      if (--block.references == 0 && block.use() != Use::Tensor) ++frees;
+      if (--block.references == 0 && block.use() != Use::Tensor && !std::exchange(block.was_freed, true))
+        ++frees;
     }
     remove_unused();
   }

@@ -1,5 +1,7 @@
 #include <deque>
 
+#include <fstream>
+
 #include "core/error.h"
 #include "core/trace/chunk_writer.h"
 #include "core/trace/file_reader.h"

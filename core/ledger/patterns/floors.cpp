@@ -3,7 +3,6 @@
 namespace vramtrace::ledger {
 
 void Floors::close(Ticks now) {
-  constexpr size_t kMostStretches = 32;
   for (Book& book : books_) {
     std::vector<int64_t>& floors = current_.floors.emplace_back(book.holders().size());
     for (HolderId id = 0; id < floors.size(); ++id)

@@ -34,6 +34,10 @@ class Floors {
   const std::vector<Stretch>& stretches() const { return stretches_; }
 
  private:
+  friend class Checkpoint;
+
+  static constexpr size_t kMostStretches = 32;
+
   void close(Ticks now);
 
   std::vector<Book>& books_;

@@ -25,6 +25,8 @@ class Fragments {
   const std::map<uint32_t, Fragmentation>& by_place() const { return by_place_; }
 
  private:
+  friend class Checkpoint;
+
   const Ledger& ledger_;
   const StackTraits& traits_;
   std::map<uint32_t, Fragmentation> by_place_;

@@ -39,6 +39,8 @@ class ManagedRanges {
   const std::map<trace::StackId, ManagedHabits>& by_stack() const { return by_stack_; }
 
  private:
+  friend class Checkpoint;
+
   struct Range {
     trace::StackId stack = 0;
     uint64_t bytes = 0;

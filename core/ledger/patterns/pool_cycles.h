@@ -41,6 +41,8 @@ class PoolCycles {
   const std::map<trace::StackId, Regrowths>& by_stack() const { return by_stack_; }
 
  private:
+  friend class Checkpoint;
+
   std::map<trace::DeviceId, int64_t> given_up_;
   trace::Reserve regrown_;
   std::map<trace::StackId, Regrowths> by_stack_;

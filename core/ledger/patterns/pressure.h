@@ -23,47 +23,54 @@ class Pressure {
   void on(const trace::Acquire& call, const Allocation& allocation) {
     constexpr int64_t kLargeBytes = int64_t{8} << 20;
     constexpr size_t kMostSamples = 256;
-    latest_ = nullptr;
+    constexpr size_t kMostKeys = 512;
+    latest_.reset();
     if (allocation.bytes < kLargeBytes) return;
-    std::vector<Sample>& samples = by_key_[{call.stack, call.device, std::bit_width(call.bytes)}];
+    const Key key{call.stack, call.device, std::bit_width(call.bytes)};
+    if (by_key_.size() == kMostKeys && !by_key_.contains(key)) return;
+    std::vector<Sample>& samples = by_key_[key];
     // Keeps the first calls and the latest, since memory tends to get tighter with time.
     if (samples.size() == kMostSamples)
       samples.erase(samples.begin() + kMostSamples / 2, samples.end() - kMostSamples / 4);
     const int64_t taken =
         ledger_.books()[call.device].levels().footprint() - allocation.bytes + others_[call.device];
-    latest_ = &samples.emplace_back(Sample{allocation.bytes, taken, call.duration, host_resident_});
+    samples.push_back({allocation.bytes, taken, call.duration, host_resident_});
+    latest_ = key;
     latest_address_ = call.address;
     awaits_reading_ = true;
   }
 
   void on(const trace::Release& call) {
-    if (latest_ != nullptr && call.address == latest_address_)
-      std::exchange(latest_, nullptr)->time += call.duration;
+    if (!latest_ || call.address != latest_address_) return;
+    by_key_[*latest_].back().time += call.duration;
+    latest_.reset();
   }
 
   // A slow allocation is followed by readings, which then belong to it.
   void on(const trace::HostReading& reading) {
     host_resident_ = bounded(reading.resident);
-    if (latest_ != nullptr && awaits_reading_) latest_->host_resident = host_resident_;
+    if (latest_ && awaits_reading_) by_key_[*latest_].back().host_resident = host_resident_;
   }
 
   void on(const trace::Reading& reading) {
-    const bool belongs = std::exchange(awaits_reading_, false) && latest_ != nullptr;
+    const bool belongs = std::exchange(awaits_reading_, false);
     if (!reading.has_free || !reading.has_footprint) return;
     const int64_t others =
         ledger_.capacity(reading.device) - bounded(reading.free) - bounded(reading.footprint);
-    if (belongs) latest_->taken_before += others - others_[reading.device];
+    if (belongs && latest_) by_key_[*latest_].back().taken_before += others - others_[reading.device];
     others_[reading.device] = others;
   }
 
   const std::map<Key, std::vector<Sample>>& samples() const { return by_key_; }
 
  private:
+  friend class Checkpoint;
+
   const Ledger& ledger_;
   std::vector<int64_t> others_;
   int64_t host_resident_ = 0;
   std::map<Key, std::vector<Sample>> by_key_;
-  Sample* latest_ = nullptr;
+  std::optional<Key> latest_;
   uint64_t latest_address_ = 0;
   bool awaits_reading_ = false;
 };

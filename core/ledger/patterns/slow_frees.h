@@ -53,6 +53,8 @@ class SlowFrees {
   const std::map<trace::StackId, Totals>& by_stack() const { return by_stack_; }
 
  private:
+  friend class Checkpoint;
+
   trace::Ticks millisecond_;
   uint64_t allocations_ = 0;
   std::map<trace::StackId, Totals> by_stack_;

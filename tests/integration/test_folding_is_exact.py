@@ -1,0 +1,61 @@
+"""A folded trace must say what the whole one did. These fold finished traces, so both can be compared."""
+
+import json
+import shutil
+
+import pytest
+from harness import PROGRAMS, REPOSITORY, only
+
+GROUPS = 4
+
+
+def fold(lab, trace, folds, parts):
+    copy = shutil.copytree(trace.path, lab.folder / "folded" / f"{trace.path.parent.name}-{folds}-{parts}")
+    folded = type(trace)(lab, copy)
+    for file in folded.files:
+        lab.execute(PROGRAMS / "fold_file", file, str(folds), str(parts))
+    return folded
+
+
+def without_what_a_fold_thins(summary):
+    summary = json.loads(json.dumps(summary))
+    summary["hints"] = [hint for hint in summary["hints"] if "--max-size" not in hint]
+    summary["job"] = None
+    if summary["view"]:
+        del summary["view"]["timeline"]
+    for process in summary["processes"]:
+        del process["folded_until"]
+        for device in process["devices"]:
+            del device["largest_unexplained_bytes"]
+    return summary
+
+
+def assert_same_when_folded(lab, trace):
+    # Often and almost to the end, once in the middle, and wholly.
+    for folds, parts in [(12, 13), (1, 2), (1, 1)]:
+        folded = fold(lab, trace, folds, parts)
+        assert any(process["folded_until"] for process in folded.summary["processes"])
+        assert without_what_a_fold_thins(folded.summary) == without_what_a_fold_thins(trace.summary), folded.path
+
+
+@pytest.mark.parametrize("group", range(GROUPS))
+def test_runs_from_a_real_gpu(lab, group):
+    lab.execute("tar", "-xf", REPOSITORY / "tests/traces/h100.tar.xz")
+    folders = sorted({file.parent for file in (lab.folder / "h100").rglob("*.vtr")})
+    assert len(folders) > 70
+    for folder in folders[group::GROUPS]:
+        assert_same_when_folded(lab, type(lab.trace())(lab, folder))
+
+
+@pytest.mark.parametrize("program", ["every_call", "demo"])
+def test_every_kind_of_call(lab, program):
+    assert_same_when_folded(lab, lab.run(program))
+
+
+def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):
+    trace = lab.run("level_zero", "resident_at_second_attempt", SIM_CAPACITY="4GiB", SIM_ZE_LATE_RESIDENCY=1, SIM_ZE_MAX_ALLOC="8GiB")
+    assert trace.totals("failures") == (1,)
+    calls = sum(call["count"] for call in trace.summary["calls"])
+    folded = fold(lab, trace, 2 * calls, 2 * calls)
+    assert only(folded.summary["processes"])["folded_until"]
+    assert without_what_a_fold_thins(folded.summary) == without_what_a_fold_thins(trace.summary)

@@ -1,0 +1,124 @@
+// Runs that outgrow a small --max-size. `long_run SCENARIO TURNS` prints the most memory that it had, in KiB.
+#include <nvtx3/nvToolsExt.h>
+#include <sys/resource.h>
+
+#include <cstdint>
+#include <string>
+
+#include "tests/programs/support.h"
+
+namespace {
+
+uint64_t turns = 0;
+
+CUdeviceptr from_pool(size_t bytes) {
+  CUdeviceptr address = 0;
+  CHECK(cuMemAllocAsync(&address, bytes, nullptr));
+  return address;
+}
+
+void give_to_pool(CUdeviceptr address) { CHECK(cuMemFreeAsync(address, nullptr)); }
+
+// Two events.
+void churn(uint64_t turn) {
+  give_to_pool(from_pool(256 * (1 + turn % 61)));  // site: churn
+}
+
+[[gnu::noinline]] void fail_at_growing_sizes(uint64_t number) {
+  const CUdeviceptr held = allocate((number + 1) * 512);  // site: held
+  CUdeviceptr address = 0;
+  EXPECT(cuMemAlloc(&address, 100 * kGiB + number * kMiB) != 0);  // site: hopeless
+  CHECK(cuMemFree(held));
+}
+
+// Its peak comes early, it leaks 512 MiB in 1,024 pieces, and 2,000 requests fail.
+void history() {
+  allocate(64 * kMiB);  // site: weights
+  for (uint64_t turn = 0; turn < turns; ++turn) {
+    if (turn == turns / 50) CHECK(cuMemFree(allocate(3 * kGiB)));                        // site: burst
+    if (turn % (turns / 1024) == 0 && turn / (turns / 1024) < 1024) allocate(kMiB / 2);  // site: leak
+    if (turn % (turns / 2000) == 0 && turn / (turns / 2000) < 2000)
+      fail_at_growing_sizes(turn / (turns / 2000));
+    churn(turn);
+  }
+}
+
+void busy_threads() {
+  CUcontext context = start_cuda();
+  on_threads(8, [context] {
+    CHECK(cuCtxSetCurrent(context));
+    for (uint64_t turn = 0; turn < turns; ++turn) churn(turn);
+  });
+}
+
+void passing_threads() {
+  CUcontext context = start_cuda();
+  for (uint64_t turn = 0; turn < turns; turn += 4) {
+    on_threads(4, [context] {
+      CHECK(cuCtxSetCurrent(context));
+      for (uint64_t pair = 0; pair < 8; ++pair) churn(pair);
+    });
+  }
+}
+
+// Each bit of `path` chooses one of two calls, so every path has a stack of its own.
+[[gnu::noinline]] void descend(uint64_t path, int depth) {
+  [[maybe_unused]] static volatile int side = 0;
+  if (depth == 0) {
+    churn(path);
+  } else if (path % 2 == 0) {
+    descend(path / 2, depth - 1);
+    side = 0;
+  } else {
+    side = 1;
+    descend(path / 2, depth - 1);
+  }
+}
+
+void ever_new_stacks_and_names() {
+  for (uint64_t turn = 0; turn < turns; ++turn) {
+    nvtxRangePushA(("step " + std::to_string(turn)).c_str());
+    descend(turn, 32);
+    nvtxRangePop();
+  }
+}
+
+void many_live() {
+  for (uint64_t turn = 0; turn < turns; ++turn) from_pool(256);
+}
+
+// The test makes the free hang.
+void hung_free() {
+  CUcontext context = start_cuda();
+  pthread_t thread{};
+  const auto free_one = [](void* current) -> void* {
+    CHECK(cuCtxSetCurrent(static_cast<CUcontext>(current)));
+    cuMemFree(allocate(8 * kMiB));
+    return nullptr;
+  };
+  CHECK(pthread_create(&thread, nullptr, free_one, context));
+  wait_for_test();
+  for (uint64_t turn = 0; turn < turns; ++turn) churn(turn);
+}
+
+void paced() {
+  do {
+    for (uint64_t turn = 0; turn < turns; ++turn) churn(turn);
+    std::puts("0");
+    std::fflush(stdout);
+  } while (std::getchar() != EOF);
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  turns = count > 2 ? std::strtoull(arguments[2], nullptr, 10) : 0;
+  start_cuda();
+  const int result = play(arguments, {SCENARIO(history), SCENARIO(busy_threads), SCENARIO(passing_threads),
+                                      SCENARIO(ever_new_stacks_and_names), SCENARIO(many_live),
+                                      SCENARIO(hung_free), SCENARIO(paced)});
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::printf("%ld\n", usage.ru_maxrss);
+  return result;
+}
