@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp help/*.cpp)
 add_executable(vramtrace ${sources})
 set_target_properties(vramtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_definitions(vramtrace PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL)
@@ -9,3 +9,16 @@ target_link_options(vramtrace PRIVATE -static-libstdc++ -static-libgcc)
 precompile_headers(vramtrace <fmt/format.h> core/findings/finding.h tools/console.h)
 add_dependencies(vramtrace vramtrace_preload)
 install(TARGETS vramtrace RUNTIME DESTINATION bin)
+
+# Laid out as they are installed.
+function(add_printed_file path)
+  set(file ${PROJECT_BINARY_DIR}/share/${path})
+  cmake_path(GET file PARENT_PATH folder)
+  add_custom_command(TARGET vramtrace POST_BUILD BYPRODUCTS ${file}
+                     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+                     COMMAND vramtrace ${ARGN} > ${file} VERBATIM)
+endfunction()
+add_printed_file(man/man1/vramtrace.1 manual)
+add_printed_file(bash-completion/completions/vramtrace completion bash)
+add_printed_file(fish/vendor_completions.d/vramtrace.fish completion fish)
+add_printed_file(zsh/site-functions/_vramtrace completion zsh)

@@ -3,6 +3,7 @@
 
 #include "core/trace/launch_environment.h"
 #include "tools/console.h"
+#include "tools/help/interface.h"
 #include "tools/verbs.h"
 
 namespace vramtrace::tools {
@@ -139,6 +140,25 @@ void add_symbolize(CLI::App& app, int& exit_code) {
   add_trace(verb, options);
 }
 
+void print(const std::string& text) {
+  write_output({}, [&](std::ostream& out) { out << text; });
+}
+
+void add_completion(CLI::App& app) {
+  static const std::map<std::string, std::string (*)(const help::Interface&)> writers{
+      {"bash", help::bash_completion}, {"fish", help::fish_completion}, {"zsh", help::zsh_completion}};
+  CLI::App& verb = *app.add_subcommand("completion", "Print the script that completes this command");
+  const CLI::Option* shell =
+      verb.add_option("SHELL", "The shell to write it for")->required()->check(CLI::IsMember(writers));
+  verb.callback([&app, shell] { print(writers.at(shell->as<std::string>())(help::describe(app))); });
+}
+
+void add_manual(CLI::App& app) {
+  app.add_subcommand("manual", "Print the manual page, for `man -l -`")->callback([&app] {
+    print(help::manual_page(help::describe(app)));
+  });
+}
+
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Shows where a program's GPU memory went, why an allocation failed and which calls were slow.",
                "vramtrace");
@@ -147,6 +167,8 @@ int parse_and_run(int argc, char** argv) {
   int exit_code = 0;
   for (const auto add : {add_run, add_report, add_diff, add_check, add_export, add_top, add_symbolize})
     add(app, exit_code);
+  add_completion(app);
+  add_manual(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -10,7 +10,7 @@ build_packages=(
   libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev robin-map-dev catch2 libze-dev
   libjs-dygraphs
 )
-test_packages=(git openmpi-bin clang clang-format clang-tidy shellcheck golang-go eslint)
+test_packages=(git zsh fish bash-completion man-db openmpi-bin clang clang-format clang-tidy shellcheck golang-go eslint)
 # Ubuntu has Chromium only as a snap, so there the browser tests use one if it is on the PATH.
 grep -qsx ID=ubuntu /etc/os-release || test_packages+=(chromium)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
