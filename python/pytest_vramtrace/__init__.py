@@ -1,8 +1,12 @@
-"""Makes each test a phase of the trace, for `vramtrace check`. Untraced, it only checks its markers."""
+"""Makes each test a phase of the trace, for `vramtrace check`. Untraced, it only checks its markers.
+
+Once installed, it is loaded by every run of pytest, so it keeps to what pytest 6 has.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Generator
 
 import pytest
@@ -21,7 +25,12 @@ class _Library:
         self.end_test.restype = None
 
 
-_LIBRARY = pytest.StashKey[_Library]()
+@functools.lru_cache
+def _library() -> _Library | None:
+    try:
+        return _Library()
+    except AttributeError:
+        return None
 
 
 def _expectations(item: pytest.Item) -> tuple[str | None, int]:
@@ -41,23 +50,20 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{_USAGE}: the most GPU memory that the test may hold, and how many requests may fail"
     )
-    try:
-        config.stash[_LIBRARY] = _Library()
-    except AttributeError:
-        return
 
 
 # Fixtures stay outside the phase: a shared one is set up for whichever test happens to come first.
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     peak, failures = _expectations(item)
-    library = item.config.stash.get(_LIBRARY, None)
+    library = _library()
     if library is None:
-        return (yield)
+        yield
+        return
     name = item.nodeid.encode(errors="backslashreplace")
     if library.begin_test(name, None if peak is None else peak.encode(), failures) != 0:
         pytest.fail(f"vramtrace: peak must be a size such as '512 MiB', not {peak!r}", pytrace=False)
     try:
-        return (yield)
+        yield
     finally:
         library.end_test()
