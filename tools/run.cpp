@@ -22,10 +22,17 @@ void prepend(const char* variable, const std::string& value) {
   setenv(variable, (before.empty() ? value : value + ":" + before).c_str(), 1);
 }
 
-void preload_library() {
-  const fs::path library =
-      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libvramtrace.so";
+// The wheel has it in libexec, because `pip install --target` drops a wheel's lib folder.
+fs::path find_library() {
+  const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
+  fs::path library = prefix / "libexec/vramtrace/libvramtrace.so";
+  if (!fs::exists(library)) library = prefix / "lib/libvramtrace.so";
   if (!fs::exists(library)) throw UserError(fmt::format("cannot find {}", library.string()));
+  return library;
+}
+
+void preload_library() {
+  const fs::path library = find_library();
   if (library.string().find_first_of(":;") != std::string::npos) {
     throw UserError(
         fmt::format("cannot preload {}: the loader splits paths at colons and semicolons", library.string()));

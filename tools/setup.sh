@@ -10,7 +10,7 @@ build_packages=(
   libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev robin-map-dev catch2 libze-dev
   libjs-dygraphs
 )
-test_packages=(git zsh fish bash-completion man-db openmpi-bin clang clang-format clang-tidy shellcheck golang-go eslint)
+test_packages=(git zsh fish bash-completion man-db dpkg-dev file openmpi-bin clang clang-format clang-tidy shellcheck golang-go eslint)
 # Ubuntu has Chromium only as a snap, so there the browser tests use one if it is on the PATH.
 grep -qsx ID=ubuntu /etc/os-release || test_packages+=(chromium)
 test_pythons=(3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
@@ -19,12 +19,12 @@ test_sycl_runtimes=(2025.1 2025.3)
 # Much faster than the default version, which tools/lint.sh uses elsewhere.
 ! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || test_packages+=(clang-tidy-22)
 
-# A header, then the NVIDIA packages that supply it.
+# A header, then a pattern for the NVIDIA packages that supply it. Their versions are in pyproject.toml.
 declare -A header_packages=(
-  [cuda.h]="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88"
-  [cufft.h]="nvidia-cufft==12.0.0.61"
-  [nvml.h]="nvidia-nvml-dev==13.0.87"
-  [nvtx3/nvToolsExt.h]="nvidia-nvtx==13.0.85"
+  [cuda.h]="nvidia-cuda-(runtime|crt)"
+  [cufft.h]=nvidia-cufft
+  [nvml.h]=nvidia-nvml-dev
+  [nvtx3/nvToolsExt.h]=nvidia-nvtx
 )
 toolkit_headers=${CUDA_HOME:-/usr/local/cuda}/include
 fetched_headers=build/nvidia/include
@@ -66,7 +66,7 @@ fetch_headers() {
     if [[ -f $fetched_headers/$header ]] || { toolkit_is_recent && [[ -f $toolkit_headers/$header ]]; }; then
       continue
     fi
-    read -ra packages <<<"${header_packages[$header]}"
+    mapfile -t packages < <(grep -Eo "${header_packages[$header]}==[0-9.]+" pyproject.toml)
     wanted+=("${packages[@]}")
   done
   ((${#wanted[@]})) || return 0

@@ -1,5 +1,3 @@
-find_file(DYGRAPHS NAMES dygraph.min.js dygraph-combined.js PATHS /usr/share/javascript/dygraphs REQUIRED)
-
 set(modules format,dom,data,groups,markers,curve,flame,sites,findings,overview,main)
 file(GLOB assets CONFIGURE_DEPENDS page/*)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
