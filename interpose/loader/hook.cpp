@@ -63,8 +63,7 @@ void* bind_export(Hook& hook, const void* caller) noexcept {
     real = resolve(hook, object);
     if (real == nullptr) return;
     const auto address = reinterpret_cast<uintptr_t>(caller);
-    const uintptr_t begin = object ? object->begin() : address;
-    const uintptr_t end = object ? object->end() : address + 1;
+    const auto [begin, end] = object ? object->segment_at(caller) : AddressRange{address, address + 1};
     // Never freed, since other threads read the list with no lock. So one that still holds is renewed.
     const Binding* const others = hook.bindings.load(std::memory_order_acquire);
     for (const Binding* known = others; known != nullptr; known = known->next) {

@@ -83,15 +83,17 @@ LoadedObject::LoadedObject(const dl_phdr_info& info, size_t position)
   for (const auto& segment : segments_) {
     const uintptr_t address = base_ + segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(address);
-    if (segment.p_type != PT_LOAD) continue;
-    begin_ = std::min(begin_, address);
-    end_ = std::max(end_, address + segment.p_memsz);
+    if (segment.p_type == PT_LOAD) begin_ = std::min(begin_, address);
   }
 }
 
-bool LoadedObject::contains(const void* address) const {
+AddressRange LoadedObject::segment_at(const void* address) const {
   const auto value = reinterpret_cast<uintptr_t>(address);
-  return begin_ <= value && value < end_;
+  for (const auto& segment : segments_) {
+    const uintptr_t begin = base_ + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && value - begin < segment.p_memsz) return {begin, begin + segment.p_memsz};
+  }
+  return {};
 }
 
 bool LoadedObject::is_this_library() const { return contains(&objects_at_start); }

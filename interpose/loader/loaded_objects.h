@@ -14,14 +14,21 @@
 
 namespace vramtrace::interpose {
 
+struct AddressRange {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
 class LoadedObject {
  public:
   LoadedObject(const dl_phdr_info& info, size_t position);
 
   uintptr_t base() const { return base_; }
   uintptr_t begin() const { return begin_; }
-  uintptr_t end() const { return end_; }
-  bool contains(const void* address) const;
+  // The segment that holds `address`, or an empty range. An object is not one range: the kernel leaves gaps
+  // in the loader, and other libraries are mapped there.
+  AddressRange segment_at(const void* address) const;
+  bool contains(const void* address) const { return segment_at(address).end != 0; }
   bool is_this_library() const;
   bool loaded_at_start() const;
 
@@ -39,7 +46,6 @@ class LoadedObject {
 
   uintptr_t base_;
   uintptr_t begin_ = UINTPTR_MAX;
-  uintptr_t end_ = 0;
   const char* path_;
   std::span<const ElfW(Phdr)> segments_;
   const ElfW(Dyn) * dynamic_ = nullptr;

@@ -49,7 +49,8 @@ const StackCapture::KnownModule* StackCapture::module_of(uintptr_t address) {
   const std::optional<LoadedObject> object = object_containing(reinterpret_cast<void*>(address));
   if (!object) return nullptr;
   python_.attach_if_interpreter(*object);
-  modules_.push_back({object->base(), object->begin(), object->end(), recorder().intern(describe(*object))});
+  const AddressRange code = object->segment_at(reinterpret_cast<void*>(address));
+  modules_.push_back({object->base(), code.begin, code.end, recorder().intern(describe(*object))});
   return &modules_.back();
 }
 
