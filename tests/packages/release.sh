@@ -30,19 +30,24 @@ works() {
   for notice in libdw-dev libjs-dygraphs LGPL-3 gcc-runtime; do
     [[ -s $root$1/share/doc/vramtrace/third-party/$notice.txt ]] || fail "$1 lacks the notice $notice"
   done
-  traces_the_demo /demo inside "$1/bin/vramtrace"
+  traces_the_demo /programs/demo inside "$1/bin/vramtrace"
 }
 
 cmake -S "$repository" -B "$work/programs" -G Ninja --toolchain "$repository/cmake/Portable.cmake" \
   -DVRAMTRACE_TESTS=ON -DCMAKE_SKIP_BUILD_RPATH=ON \
   -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-static-libstdc++ -static-libgcc" >/dev/null
-cmake --build "$work/programs" --target program_demo sim_nvml sim_c10_cuda
+cmake --build "$work/programs" --target program_demo program_local_libraries plugin_shim sim_nvml sim_c10_cuda
 mkdir -p "$root"/{proc,dev,tmp,home,"a folder"}
-cp -a "$work"/toolchain/*/sysroot/lib64 "$work"/programs/{drivers,programs/demo} "$root"
+cp -a "$work"/toolchain/*/sysroot/lib64 "$work"/programs/{drivers,programs} "$root"
 expect 'version 2\.28' inside /lib64/libc.so.6
 
 tar -xf "$repository"/dist/*.tar.gz -C "$root/a folder" --strip-components 1
 works "/a folder" lib
+# In about one layout of six, the driver and our library both land in a gap of this glibc's loader.
+for layout in {1..60}; do
+  expect 'shim saw' inside "/a folder/bin/vramtrace" run -o "/tmp/$layout" -- /programs/local_libraries two_layers
+done
+echo "ok: lookups in 60 address layouts"
 
 dpkg-deb --extract "$repository"/dist/*.deb "$root"
 works /usr lib
@@ -63,7 +68,7 @@ inside /python/bin/python -m venv "/a venv"
 inside "/a venv/bin/python" "${pip_install[@]}" pytest
 works "/a venv" libexec/vramtrace
 ln -s "/a venv/bin/vramtrace" "$root/link"
-traces_the_demo /demo inside /link
+traces_the_demo /programs/demo inside /link
 
 # GROW takes one test over the budget in its marker.
 cp -r "$repository/tests/programs/python" "$root/suite"
