@@ -21,8 +21,8 @@ def without_what_a_fold_thins(summary):
     summary = json.loads(json.dumps(summary))
     summary["hints"] = [hint for hint in summary["hints"] if "--max-size" not in hint]
     summary["job"] = None
-    if summary["view"]:
-        del summary["view"]["timeline"]
+    if summary["ledger"]:
+        del summary["ledger"]["timeline"]
     for process in summary["processes"]:
         del process["folded_until"]
         for device in process["devices"]:
@@ -47,9 +47,9 @@ def test_runs_from_a_real_gpu(lab, group):
         assert_same_when_folded(lab, type(lab.trace())(lab, folder))
 
 
-@pytest.mark.parametrize("program", ["every_call", "demo"])
-def test_every_kind_of_call(lab, program):
-    assert_same_when_folded(lab, lab.run(program))
+@pytest.mark.parametrize("scenario", ["pools", "virtual_memory", "pinned", "managed", "arrays", "ipc", "contexts"])
+def test_every_kind_of_call(lab, scenario):
+    assert_same_when_folded(lab, lab.run("every_call", scenario))
 
 
 def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):

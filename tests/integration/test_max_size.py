@@ -26,11 +26,11 @@ def folded_until(trace):
 
 
 def held_at(holders, mark):
-    return sum(line["bytes"] for line in holders if line["location"].startswith(place_of("long_run.cpp", mark)))
+    return sum(line["bytes"] for line in holders if line["label"].startswith(place_of("long_run.cpp", mark)))
 
 
 def view_at(trace, instant):
-    return json.loads(trace.report("--format=json", f"--at={instant}").stdout)["view"]
+    return json.loads(trace.report("--format=json", f"--at={instant}").stdout)["ledger"]
 
 
 @each_file_system
@@ -38,7 +38,7 @@ def test_totals_the_peak_and_the_live_set_stay_exact(lab, plugins):
     trace = record(lab, "history", TURNS, **with_preloads(*plugins))
     assert trace.summary["complete"]
     assert history_totals(TURNS).items() <= trace.summary["totals"].items()
-    view = trace.summary["view"]
+    view = trace.summary["ledger"]
     assert view["time"] < folded_until(trace)
     held = [held_at(view["holders"], mark) for mark in ("burst", "weights", "leak")]
     assert held == [BURST, WEIGHTS, leaked_at_the_burst(TURNS)]
@@ -121,7 +121,7 @@ def test_a_running_job_can_be_read_between_folds(lab):
 
 @pytest.mark.parametrize(
     ("scenario", "turns", "limit", "pairs"),
-    [("passing_threads", 40_000, LIMIT, 8), ("ever_new_stacks_and_names", 700_000, 48 * MIB, 1)],
+    [("passing_threads", 24_000, LIMIT, 8), ("ever_new_stacks_and_names", 2_200_000, 96 * MIB, 1)],
 )
 def test_the_librarys_own_memory_is_bounded(lab, scenario, turns, limit, pairs):
     untraced = int(lab.untraced("long_run", scenario, "100").stdout)

@@ -17,28 +17,30 @@ CUdeviceptr from_pool(size_t bytes) {
   return address;
 }
 
-void give_to_pool(CUdeviceptr address) { CHECK(cuMemFreeAsync(address, nullptr)); }
+void churn(uint64_t turn) { CHECK(cuMemFreeAsync(from_pool(256 * (1 + turn % 61)), nullptr)); }
 
-// Two events.
-void churn(uint64_t turn) {
-  give_to_pool(from_pool(256 * (1 + turn % 61)));  // site: churn
-}
-
-[[gnu::noinline]] void fail_at_growing_sizes(uint64_t number) {
-  const CUdeviceptr held = allocate((number + 1) * 512);  // site: held
+void fail(uint64_t number) {
+  CUdeviceptr held = 0;
   CUdeviceptr address = 0;
-  EXPECT(cuMemAlloc(&address, 100 * kGiB + number * kMiB) != 0);  // site: hopeless
+  CHECK(cuMemAlloc(&held, (number + 1) * 512));  // site: held
+  EXPECT(cuMemAlloc(&address, 100 * kGiB + number * kMiB) != 0);
   CHECK(cuMemFree(held));
 }
 
 // Its peak comes early, it leaks 512 MiB in 1,024 pieces, and 2,000 requests fail.
 void history() {
-  allocate(64 * kMiB);  // site: weights
+  const auto is_one_of = [](uint64_t times, uint64_t turn) {
+    return turn % (turns / times) == 0 && turn / (turns / times) < times;
+  };
+  CUdeviceptr address = 0;
+  CHECK(cuMemAlloc(&address, 64 * kMiB));  // site: weights
   for (uint64_t turn = 0; turn < turns; ++turn) {
-    if (turn == turns / 50) CHECK(cuMemFree(allocate(3 * kGiB)));                        // site: burst
-    if (turn % (turns / 1024) == 0 && turn / (turns / 1024) < 1024) allocate(kMiB / 2);  // site: leak
-    if (turn % (turns / 2000) == 0 && turn / (turns / 2000) < 2000)
-      fail_at_growing_sizes(turn / (turns / 2000));
+    if (turn == turns / 50) {
+      CHECK(cuMemAlloc(&address, 3 * kGiB));  // site: burst
+      CHECK(cuMemFree(address));
+    }
+    if (is_one_of(1024, turn)) CHECK(cuMemAlloc(&address, kMiB / 2));  // site: leak
+    if (is_one_of(2000, turn)) fail(turn / (turns / 2000));
     churn(turn);
   }
 }
