@@ -122,9 +122,10 @@ Json job_json(const Summary& summary) {
 }
 
 Json frame_json(const symbols::Frame& frame) {
-  return {{"function", frame.function}, {"file", frame.file},     {"line", frame.line},
-          {"module", frame.module},     {"offset", frame.offset}, {"inlined", frame.inlined},
-          {"python", frame.python},     {"user", frame.user}};
+  // Frames are most of a summary, and a list of lists is far slower to build.
+  return Json::object_t{{"function", frame.function}, {"file", frame.file},     {"line", frame.line},
+                        {"module", frame.module},     {"offset", frame.offset}, {"inlined", frame.inlined},
+                        {"python", frame.python},     {"user", frame.user}};
 }
 
 Json with_figures(Json entry, const SiteFigures& figures) {
@@ -261,9 +262,17 @@ void write_json(std::ostream& out, const Summary& summary) {
   json["unfinished_calls"] = list(summary.unfinished_calls, [](const UnfinishedCall& call) {
     return Json{{"name", call.name}, {"bytes", call.bytes}, {"site", call.site}};
   });
-  json["sites"] = list(summary.sites, site_json);
   add_repeatable(json, summary.repeatable);
-  out << json.dump(1, ' ', true, Json::error_handler_t::replace) << '\n';
+
+  // Sites follow one at a time, a line each, so that they need not all be in memory.
+  const auto text_of = [](const Json& value, int indent) {
+    return value.dump(indent, ' ', true, Json::error_handler_t::replace);
+  };
+  const std::string rest = text_of(json, 1);
+  out << std::string_view(rest).substr(0, rest.rfind('\n')) << ",\n \"sites\": [";
+  for (const Site& site : summary.sites)
+    out << (&site == summary.sites.data() ? "\n  " : ",\n  ") << text_of(site_json(site), -1);
+  out << "\n ]\n}\n";
 }
 
 }  // namespace vramtrace::reporters

@@ -30,9 +30,16 @@ gate::Profile load_profile(const TraceOptions& source) {
 
   const trace::Run run = open_run(source);
   symbols::Names names(source.naming);
-  std::ostringstream summary;
-  reporters::write_json(summary, summary::analyse(run, names, {}));
-  return gate::read_summary(summary.str(), source.path.string());
+  summary::Summary analysed = summary::analyse(run, names, {});
+  // The gate reads only the user's innermost frame and its caller.
+  for (summary::Site& site : analysed.sites) {
+    std::vector<symbols::Frame>& frames = site.lines.front().frames;
+    std::erase_if(frames, [](const symbols::Frame& frame) { return !frame.user; });
+    frames.resize(std::min<size_t>(frames.size(), 2));
+  }
+  std::ostringstream json;
+  reporters::write_json(json, analysed);
+  return gate::read_summary(json.str(), source.path.string());
 }
 
 void write_verdict(const gate::Verdict& verdict, const VerdictOptions& options) {

@@ -35,11 +35,23 @@ constexpr std::array kFinders{
 // These two say only that something stands out. Where another finding at the line says why, they step back.
 bool is_symptom(const Finding& finding) { return finding.kind == "spike" || finding.kind == "slow-call"; }
 
+void add_dropped_failures(const Subject& subject, const ledger::Folded& folded, Findings& found) {
+  std::map<uint32_t, uint64_t> by_place;
+  for (const auto& [stack, count] : folded.failures_dropped) by_place[subject.place(stack)] += count;
+  for (Finding& finding : found) {
+    if (const auto dropped = by_place.find(subject.place(finding.stack)); dropped != by_place.end()) {
+      finding.evidence.push_back(fmt::format("These figures leave out {} here that folding dropped.",
+                                             count_of(dropped->second, "more failed call")));
+    }
+  }
+}
+
 }  // namespace
 
 Findings find_all(const Subject& subject) {
   Findings found;
   for (const auto find : kFinders) find(subject, found);
+  if (subject.replay.folded) add_dropped_failures(subject, *subject.replay.folded, found);
   std::set<std::string> explained;
   for (const Finding& finding : found) {
     if (!is_symptom(finding) && finding.kind != "out-of-memory" && finding.kind != "allocator-retry")

@@ -13,7 +13,7 @@ Fold::Fold(const std::string& path, trace::FileReader::Read read)
 
 Result Fold::until(trace::Ticks time, size_t room_bytes) {
   constexpr size_t kMostHeldEvents = 1024;
-  const auto replay = std::make_unique<ledger::Replay>(
+  auto replay = std::make_unique<ledger::Replay>(
       reader_.definitions(), guesses_.traits(),
       ledger::ReplayOptions{.first = reader_.first_tick(),
                             .last = time,
@@ -25,6 +25,7 @@ Result Fold::until(trace::Ticks time, size_t room_bytes) {
   if (reader_.is_damaged()) throw UserError("it is damaged");
 
   Result result{ledger::save_checkpoint(*replay), reader_.chunks_before(bookmark)};
+  replay.reset();
   const std::vector<uint8_t> preamble = reader_.checkpoint_preamble(bookmark);
   result.checkpoint.insert(result.checkpoint.begin(), preamble.begin(), preamble.end());
   return result;

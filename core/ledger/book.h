@@ -171,13 +171,22 @@ class Book {
 
   void look_for_peaks() {
     // In an estimate, what is unexplained is most likely another process's.
-    const int64_t footprint = levels_.estimate ? levels_.explained() : levels_.footprint();
-    const int64_t demand = levels_.demand();
     const int64_t explained = levels_.explained();
-    heights_.raise({footprint, levels_.requested(), levels_.tensors()});
-    offer(Mark::Requested, {levels_.requested(), 0, 0});
+    const int64_t footprint = levels_.estimate ? explained : explained + levels_.unexplained;
+    const int64_t demand = levels_.demand();
+    const int64_t requested = levels_.requested();
+    const int64_t tensors = levels_.tensors();
+    const Height& in_bucket = marks_[static_cast<size_t>(Mark::Bucket)].height;
+    // The peaks of the whole run are at least those of the current stretch and bucket.
+    if (footprint <= heights_.footprint && requested <= heights_.requested && tensors <= heights_.tensors &&
+        demand <= std::get<0>(marks_[static_cast<size_t>(Mark::Demand)].height) &&
+        (footprint < std::get<0>(in_bucket) ||
+         (footprint == std::get<0>(in_bucket) && demand < std::get<1>(in_bucket)))) [[likely]]
+      return;
+    heights_.raise({footprint, requested, tensors});
+    offer(Mark::Requested, {requested, 0, 0});
     offer(Mark::Footprint, {footprint, demand, explained});
-    offer(Mark::Tensors, {levels_.tensors(), 0, 0});
+    offer(Mark::Tensors, {tensors, 0, 0});
     offer(Mark::Demand, {demand, 0, 0});
     offer(Mark::Bucket, {footprint, demand, explained});
   }

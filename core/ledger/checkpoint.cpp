@@ -159,7 +159,8 @@ class Checkpoint : public trace::Archive<Checkpoint> {
     for (const auto& [freed, bytes] : t.earlier_frees) require_holder(std::get<0>(freed), std::get<1>(freed));
   }
   void list_fields(ThreadPeaks& p) {
-    fields(p.threads_, p.turns_, p.process_, p.open_test_, p.tests_, p.main_thread_waits_, p.set_up_once_);
+    fields(p.threads_, p.turns_, p.mirrors_books_, p.process_, p.open_test_, p.tests_, p.main_thread_waits_,
+           p.set_up_once_);
     require(!p.open_test_ || !p.tests_.empty());
     require_stacks(p.main_thread_waits_);
     require_stacks(p.set_up_once_);
@@ -215,7 +216,10 @@ class Checkpoint : public trace::Archive<Checkpoint> {
     require(r.last_failure < r.steps.size() && r.steps.front().index() == 0 &&
             r.steps[r.last_failure].index() == 0);
   }
-  void list_fields(FailureJournal& j) { fields(j.open_, j.closed_, j.dropped_); }
+  void list_fields(FailureJournal& j) {
+    fields(j.open_, j.closed_, j.dropped_);
+    require_stacks(j.dropped_);
+  }
 
   // Calls and plans
 

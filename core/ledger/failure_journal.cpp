@@ -17,6 +17,12 @@ size_t weight(const FailedCall& failure) { return 6 * kStepBytes + 8 * failure.s
 
 }  // namespace
 
+void FailureJournal::Run::list_failures(std::vector<const FailedCall*>& into) const {
+  for (const auto& step : steps) {
+    if (const auto* failure = std::get_if<FailedCall>(&step)) into.push_back(failure);
+  }
+}
+
 void FailureJournal::failed(uint32_t thread, FailedCall failure) {
   if (open_.size() >= kMostOpenRuns && !open_.contains(thread)) {
     evict_older_half(
@@ -44,9 +50,9 @@ void FailureJournal::shorten(Run& run) {
   }
   if (middle == run.steps.begin()) return;
   run.bytes -= weight(std::get<FailedCall>(*middle));
+  ++dropped_[std::get<FailedCall>(*middle).call.stack];
   run.steps.erase(middle, end);
   --run.failures;
-  ++dropped_;
 }
 
 void FailureJournal::succeeded(uint32_t thread, const trace::Call& call, trace::Memory memory) {
@@ -94,13 +100,13 @@ void FailureJournal::keep(Run run) {
       if (goes[index] || (only_repeats && seen.insert(closed_[index].first().call.stack).second)) continue;
       goes[index] = true;
       bytes -= closed_[index].bytes;
-      dropped_ += closed_[index].failures;
     }
   }
-  size_t index = 0;
-  for (Run& kept : std::exchange(closed_, {})) {
-    if (!goes[index++]) closed_.push_back(std::move(kept));
-  }
+  std::vector<Run> runs = std::exchange(closed_, {});
+  std::vector<const FailedCall*> gone;
+  for (size_t index = 0; index < runs.size(); ++index)
+    goes[index] ? runs[index].list_failures(gone) : closed_.push_back(std::move(runs[index]));
+  for (const FailedCall* failure : gone) ++dropped_[failure->call.stack];
 }
 
 void FailureJournal::hand_over(Failures& failures) const {
@@ -121,13 +127,8 @@ void FailureJournal::hand_over(Failures& failures) const {
 
 std::vector<const FailedCall*> FailureJournal::kept() const {
   std::vector<const FailedCall*> failures;
-  const auto add = [&failures](const Run& run) {
-    for (const auto& step : run.steps) {
-      if (const auto* failure = std::get_if<FailedCall>(&step)) failures.push_back(failure);
-    }
-  };
-  for (const Run& run : closed_) add(run);
-  for (const auto& [thread, run] : open_) add(run);
+  for (const Run& run : closed_) run.list_failures(failures);
+  for (const auto& [thread, run] : open_) run.list_failures(failures);
   return failures;
 }
 

@@ -24,9 +24,9 @@ class FailureJournal {
 
   void hand_over(Failures& failures) const;
 
-  // The post-mortems that were kept, and how many failed calls have none.
+  // The post-mortems that were kept, and how many failed calls of each stack have none.
   std::vector<const FailedCall*> kept() const;
-  uint64_t dropped() const { return dropped_; }
+  const std::map<trace::StackId, uint64_t>& dropped() const { return dropped_; }
 
  private:
   friend class Checkpoint;
@@ -42,6 +42,7 @@ class FailureJournal {
     uint64_t failures = 0;
     uint64_t bytes = 0;  // About what it adds to a checkpoint.
 
+    void list_failures(std::vector<const FailedCall*>& into) const;
     const FailedCall& first() const { return std::get<FailedCall>(steps.front()); }
     const FailedCall& last() const { return std::get<FailedCall>(steps[last_failure]); }
   };
@@ -53,7 +54,7 @@ class FailureJournal {
   size_t most_bytes_;
   std::map<uint32_t, Run> open_;
   std::vector<Run> closed_;  // By the time of their first failure.
-  uint64_t dropped_ = 0;
+  std::map<trace::StackId, uint64_t> dropped_;
 };
 
 }  // namespace vramtrace::ledger

@@ -112,7 +112,7 @@ class Ledger {
   };
 
   static constexpr size_t kManyAllocations = 8192;
-  static constexpr size_t kManyHolders = 1024;
+  static constexpr size_t kManyHolders = 2048;
 
   bool has_many_holders() const { return holder_ids_.size() > kManyHolders; }
   static uint64_t holder_key(const trace::Acquire& call);

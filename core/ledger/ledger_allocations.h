@@ -47,8 +47,8 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
 [[gnu::always_inline]] inline Holder& Ledger::take(Allocation allocation, uint64_t address) {
   Book& book = books_[allocation.device];
   Holder& holder = book.holder(allocation.holder);
-  book.take(holder, {allocation.bytes, 1}, now_);
   thread_peaks.change(thread_, allocation.device, allocation.holder, holder, allocation.bytes);
+  book.take(holder, {allocation.bytes, 1}, now_);
   if (allocation.rounded != Allocation::Rounded::No)
     book.adjust().rounding += rounding(allocation, address, 1);
   if (holder.use >= Use::Managed) [[unlikely]]
@@ -59,8 +59,8 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
 [[gnu::always_inline]] inline Holder& Ledger::give_back_inline(Allocation allocation, uint64_t address) {
   Book& book = books_[allocation.device];
   Holder& holder = book.holder(allocation.holder);
-  book.give_back(holder, {allocation.bytes, 1}, now_);
   thread_peaks.change(thread_, allocation.device, allocation.holder, holder, -allocation.bytes);
+  book.give_back(holder, {allocation.bytes, 1}, now_);
   Levels& levels = book.adjust();
   if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
   if (holder.use >= Use::Managed) [[unlikely]] {

@@ -7,14 +7,13 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/trace/checksum_x86.h"
+
 namespace vramtrace::ledger {
 
 // For keys whose low bits are all alike, such as addresses.
 struct NumberHash {
-  size_t operator()(uint64_t number) const {
-    const __uint128_t product = __uint128_t{number} * 0x9e3779b97f4a7c15;
-    return static_cast<size_t>(product >> 64 ^ product >> 32);
-  }
+  size_t operator()(uint64_t number) const { return trace::crc_of(number); }
 };
 
 // Asks for huge pages, since every lookup in a large table would otherwise miss the TLB.

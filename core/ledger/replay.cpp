@@ -7,7 +7,7 @@ namespace {
 
 using trace::Action;
 
-constexpr size_t kMostHoldersInAFold = 32768;
+constexpr size_t kMostHoldersInAFold = 16384;
 constexpr size_t kMostThreadsWithEvidence = 1024;
 
 // A fold's buckets nest in those of the next, so that thinning them again loses as little as can be.

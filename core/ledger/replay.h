@@ -29,7 +29,7 @@ struct ReplayOptions {
 // What the events of a folded trace's checkpoint came to.
 struct Folded {
   Ticks until = 0;
-  uint64_t failures_dropped = 0;
+  std::map<trace::StackId, uint64_t> failures_dropped;  // They count in the totals alone.
 };
 
 class Replay {

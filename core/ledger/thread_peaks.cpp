@@ -52,6 +52,24 @@ void Accounts::save_peaks(const Account& account, Share& share) {
   share.epoch = account.epoch;
 }
 
+void Accounts::open_main_account(trace::DeviceId device, const Book& book) {
+  constexpr std::array kMarksByMeasure{Mark::Requested, Mark::Tensors, Mark::Demand};
+  switch_to(Key{kMainThread} << 32 | device);
+  Account& account = *recent_;
+  for (HolderId id = 0; id < book.holders().size(); ++id) {
+    const Holder& holder = book.holders()[id];
+    if (holder.use > Use::PoolTensor) continue;
+    Share& share = add_share(account, id, holder.use);
+    share.bytes = holder.live.bytes;
+    for (size_t measure = 0; measure < kMeasures; ++measure) {
+      if (!measures_of(holder.use)[measure]) continue;
+      share.at_peak[measure] = book.tally_at(kMarksByMeasure[measure], holder).bytes;
+      account.levels[measure].now += share.bytes;
+      account.levels[measure].peak += share.at_peak[measure];
+    }
+  }
+}
+
 void Accounts::Sum::add(Key key, const Account& account, size_t measure) {
   const Level& level = account.levels[measure];
   if (level.peak == 0) return;
@@ -76,9 +94,9 @@ ThreadPeak Accounts::peak(trace::DeviceId device, Measure measure) const {
   return sum.peak;
 }
 
-ThreadPeaks::ThreadPeaks(uint32_t main_thread, size_t devices, const Traits& traits)
+ThreadPeaks::ThreadPeaks(uint32_t main_thread, std::vector<Book>& books, const Traits& traits)
     : main_thread_(main_thread),
-      devices_(devices),
+      books_(books),
       traits_(traits),
       recent_(main_thread, Accounts::kMainThread) {}
 
@@ -94,12 +112,26 @@ bool ThreadPeaks::switch_to(uint32_t thread, trace::DeviceId device, HolderId id
   Thread& known = threads_[thread];
   known.last_turn = ++turns_;
   if (!known.account && bytes > 0) open_account(known, thread, holder.stack);
+  if (known.account != Accounts::kMainThread) stop_mirroring();
   if (!known.account) {
     known.earlier_frees[{device, id, holder.use}] += bytes;
     return false;
   }
   recent_ = {thread, *known.account};
   return true;
+}
+
+void ThreadPeaks::stop_mirroring() {
+  if (!std::exchange(mirrors_books_, false)) return;
+  for (trace::DeviceId device = 0; device < books_.size(); ++device) {
+    books_[device].settle();
+    process_.open_main_account(device, books_[device]);
+  }
+}
+
+void ThreadPeaks::finish() {
+  stop_mirroring();
+  end_test();
 }
 
 void ThreadPeaks::open_account(Thread& thread, uint32_t id, trace::StackId stack) {
@@ -143,7 +175,7 @@ void ThreadPeaks::failed(trace::StackId stack, bool is_driver_call) {
 void ThreadPeaks::end_test() {
   if (!open_test_) return;
   TestRun& test = tests_.back();
-  for (trace::DeviceId device = 0; device < devices_; ++device) {
+  for (trace::DeviceId device = 0; device < books_.size(); ++device) {
     ThreadPeak peak = open_test_->peak(device, Measure::Demand);
     if (peak.sum <= test.peak.sum) continue;
     test.device = device;

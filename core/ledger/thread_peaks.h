@@ -76,6 +76,7 @@ class Accounts {
     if (recent_ != nullptr) prefetch(recent_->shares, holder);
   }
 
+  void open_main_account(trace::DeviceId device, const Book& book);
   ThreadPeak peak(trace::DeviceId device, Measure measure) const;
 
  private:
@@ -123,23 +124,24 @@ class ThreadPeaks {
     std::function<bool(trace::StackId)> is_set_up_once;     // By whichever test comes first.
   };
 
-  ThreadPeaks(uint32_t main_thread, size_t devices, const Traits& traits);
+  ThreadPeaks(uint32_t main_thread, std::vector<Book>& books, const Traits& traits);
 
-  // Negative bytes are a free.
+  // Call it before the book changes. Negative bytes are a free.
   [[gnu::always_inline]] void change(uint32_t thread, trace::DeviceId device, HolderId id,
                                      const Holder& holder, int64_t bytes) {
     if (holder.use > Use::PoolTensor) return;
     if (thread != recent_.first && !switch_to(thread, device, id, holder, bytes)) [[unlikely]]
       return;
-    process_.change(recent_.second, device, id, holder.use, bytes);
+    if (!mirrors_books_) process_.change(recent_.second, device, id, holder.use, bytes);
     if (open_test_) [[unlikely]]
       change_test(recent_.second, device, id, holder, bytes);
   }
 
   void on(const trace::Phase& phase);
   void failed(trace::StackId stack, bool is_driver_call);
-  void end_test();
+  void finish();
 
+  // Final after `finish`.
   const Accounts& process() const { return process_; }
   const std::vector<TestRun>& tests() const { return tests_; }
 
@@ -157,16 +159,19 @@ class ThreadPeaks {
   };
 
   bool switch_to(uint32_t thread, trace::DeviceId device, HolderId id, const Holder& holder, int64_t bytes);
+  void stop_mirroring();
+  void end_test();
   void open_account(Thread& thread, uint32_t id, trace::StackId stack);
   void change_test(uint32_t account, trace::DeviceId device, HolderId id, const Holder& holder,
                    int64_t bytes);
 
   uint32_t main_thread_;
-  size_t devices_;
+  std::vector<Book>& books_;
   const Traits& traits_;
   NumberMap<uint32_t, Thread> threads_;
   uint64_t turns_ = 0;
   std::pair<uint32_t, uint32_t> recent_;  // A thread and its account.
+  bool mirrors_books_ = true;             // While there is only the main account, the books have its figures.
   Accounts process_;
   std::optional<Accounts> open_test_;
   std::vector<TestRun> tests_;

@@ -99,7 +99,7 @@ class Builder {
       summary_.problems.push_back(
           where + "folding left the peaks of threads and tests unknown: raise --max-size to gate this run");
     }
-    failures_dropped_ += subject.replay.folded->failures_dropped;
+    for (const auto& [stack, count] : subject.replay.folded->failures_dropped) failures_dropped_ += count;
     stacks_dropped_ += subject.replay.ledger.counts().stacks_dropped;
   }
 

@@ -9,6 +9,9 @@
 
 namespace vramtrace::trace {
 
+// Also a hash of one instruction.
+inline uint32_t crc_of(uint64_t number) { return static_cast<uint32_t>(_mm_crc32_u64(0, number)); }
+
 class Checksum {
  public:
   Checksum() = default;

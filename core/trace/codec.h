@@ -37,6 +37,12 @@ template <class... Records, class Use>
           ...);
 }
 
+// The same, with a new record.
+template <class... Records, class Use>
+bool with_blank_of_type(const std::tuple<Records...>* /*list*/, unsigned type, Use&& use) {
+  return ((type == kTypeIn<Records, std::tuple<Records...>> && (use(Records()), true)) || ...);
+}
+
 // The most that any event takes, one of a later version included.
 constexpr size_t kMaxEventBytes = 1 + size_t{66} * kMaxVarintBytes;
 
@@ -218,8 +224,7 @@ bool read_definition(const uint8_t*& in, const uint8_t* limit, Use&& use) {
       value = static_cast<Value>(number);
     }
   };
-  DefinitionRecords records;
-  with_type(records, type, [&]<class Record>(Record& record) {
+  with_blank_of_type(static_cast<const DefinitionRecords*>(nullptr), type, [&]<class Record>(Record record) {
     std::apply([&](auto... member) { (get(record.*member), ...); }, Record::fields);
     use(std::move(record));
   });

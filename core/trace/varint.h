@@ -5,6 +5,7 @@
 // Callers leave room after the cursor, so nothing checks bounds. Writing may put zeros past the number.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -31,15 +32,17 @@ inline void put_long(uint8_t*& out, uint64_t value) {
 
 [[gnu::always_inline]] inline uint64_t get_varint(const uint8_t*& in) {
   uint64_t word = 0;
-  if (*in == 0) [[unlikely]] {
+  std::memcpy(&word, in, sizeof word);
+  if (static_cast<uint8_t>(word) == 0) [[unlikely]] {
     std::memcpy(&word, in + 1, sizeof word);
     in += kMaxVarintBytes;
     return word;
   }
-  std::memcpy(&word, in, sizeof word);
-  const int bytes = __builtin_ctzll(word) + 1;
-  in += bytes;
-  return word << (64 - 8 * bytes) >> (64 - 7 * bytes);
+  static constexpr std::array<uint64_t, 8> kMasks{
+      0x7f, 0x3fff, 0x1fffff, 0xfffffff, 0x7ffffffff, 0x3ffffffffff, 0x1ffffffffffff, 0xffffffffffffff};
+  const auto further_bytes = static_cast<size_t>(__builtin_ctzll(word));
+  in += further_bytes + 1;
+  return word >> 1 >> further_bytes & kMasks[further_bytes];
 }
 
 // Sizes and distances are mostly multiples of 256. The lowest bit of a short form says that `quotient`, the

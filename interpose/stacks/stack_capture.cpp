@@ -11,7 +11,7 @@ namespace vramtrace::interpose {
 namespace {
 
 constexpr size_t kMaxFrames = 512;
-constexpr size_t kCacheBytesForAllLanes = size_t{14} << 20;
+constexpr size_t kCacheBytesForAllLanes = size_t{12} << 20;
 
 constexpr size_t kBytesForEachMiss = 128;
 

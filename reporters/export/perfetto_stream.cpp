@@ -1,15 +1,20 @@
 // Field numbers are those of perfetto_trace.proto.
 #include "reporters/export/perfetto_stream.h"
 
-#include <protozero/pbf_writer.hpp>
+#include <protozero/basic_pbf_writer.hpp>
+#include <protozero/buffer_fixed.hpp>
+#include <utility>
 
-#include "reporters/export/block_output.h"
 #include "reporters/printable.h"
 
 namespace vramtrace::reporters {
 namespace {
 
-using protozero::pbf_writer;
+// Appending to a string is slower.
+using pbf_writer = protozero::basic_pbf_writer<protozero::fixed_size_buffer_adaptor>;
+
+constexpr size_t kBlockBytes = size_t{64} << 10;
+constexpr size_t kLongestPacketBytes = size_t{1} << 20;
 
 // NOLINTBEGIN(performance-enum-size): protozero takes tags of this type.
 enum TraceField : uint32_t { kPacket = 1 };
@@ -45,14 +50,16 @@ constexpr int32_t kUnitBytes = 3;
 }  // namespace
 
 template <class Fill>
-void PerfettoStream::packet(Fill fill) {
+[[gnu::flatten]] void PerfettoStream::packet(Fill fill) {
+  protozero::fixed_size_buffer_adaptor buffer(memory_.data() + used_, kLongestPacketBytes);
   {
-    pbf_writer trace(buffer_);
+    pbf_writer trace(buffer);
     pbf_writer message(trace, kPacket);
     message.add_uint32(kSequence, kOnlySequence);
     fill(message);
   }
-  write_block(out_, buffer_);
+  used_ += buffer.size();
+  if (used_ >= kBlockBytes) finish();
 }
 
 template <class Fill>
@@ -77,7 +84,7 @@ void PerfettoStream::event(uint64_t ns, Track track, uint32_t type, Fill fill) {
   });
 }
 
-PerfettoStream::PerfettoStream(std::ostream& out) : out_(out) {
+PerfettoStream::PerfettoStream(std::ostream& out) : out_(out), memory_(kBlockBytes + kLongestPacketBytes) {
   packet([](pbf_writer& message) { message.add_uint32(kSequenceFlags, kClearsInternedData); });
 }
 
@@ -91,7 +98,7 @@ PerfettoStream::Interned PerfettoStream::intern(Table table, std::string_view te
     pbf_writer data(message, kInternedData);
     pbf_writer item(data, static_cast<uint32_t>(table));
     item.add_uint64(kInternedId, id);
-    item.add_string(kInternedText, printable(text));
+    item.add_string(kInternedText, printable(text.substr(0, kBlockBytes)));
   });
   return id;
 }
@@ -148,6 +155,8 @@ void PerfettoStream::count(uint64_t ns, Track track, int64_t value) {
   event(ns, track, kCount, [&](pbf_writer& track_event) { track_event.add_int64(kCounterValue, value); });
 }
 
-void PerfettoStream::finish() { write_block(out_, buffer_, true); }
+void PerfettoStream::finish() {
+  out_.write(memory_.data(), static_cast<std::streamsize>(std::exchange(used_, 0)));
+}
 
 }  // namespace vramtrace::reporters

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 namespace vramtrace::reporters {
 
@@ -55,7 +56,8 @@ class PerfettoStream {
                    std::span<const Argument> arguments);
 
   std::ostream& out_;
-  std::string buffer_;
+  std::vector<char> memory_;
+  size_t used_ = 0;
   Track tracks_ = 0;
   std::unordered_map<Table, std::unordered_map<std::string, Interned>> interned_;
 };

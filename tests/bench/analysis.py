@@ -5,11 +5,12 @@ Prints a Markdown table of processor seconds, and for `report` the events a seco
 """
 
 import argparse
-import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
+from subprocess import DEVNULL
 
 # Batches, and options of the pairs program.
 SHAPES = {
@@ -47,7 +48,7 @@ def record(build, trace, batches, options):
 
 def measure(build, arguments):
     """Processor seconds, and the most memory in MiB."""
-    process = subprocess.Popen([build / "bin/vramtrace", *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([build / "bin/vramtrace", *arguments], stdout=DEVNULL, stderr=DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise SystemExit(f"vramtrace {arguments[0]} failed")
@@ -61,13 +62,20 @@ def cells(options, shape):
         measure(options.build, ["report", trace, "--format=json", "-o", summary])
         seconds, memory = min(measure(options.build, ["report", trace]) for _ in range(3))
         others = [
-            measure(options.build, [word.format(trace=trace, summary=summary) for word in VERBS[verb].split()])[0]
+            measure(
+                options.build, [word.format(trace=trace, summary=summary) for word in VERBS[verb].split()]
+            )[0]
             for verb in options.verbs
         ]
+        # Loading all of it would raise this process's memory, which its children's figures start from.
         with summary.open() as file:
-            totals = json.load(file)["totals"]
-    events = totals["allocations"] + totals["frees"]
-    return [f"{events:,}", f"{events / seconds / 1e6:.1f}", f"{memory:.0f}", *(f"{s:.2f}" for s in [seconds, *others])]
+            events = sum(map(int, re.findall(r'"(?:allocations|frees)": (\d+)', file.read(4096))[:2]))
+    return [
+        f"{events:,}",
+        f"{events / seconds / 1e6:.1f}",
+        f"{memory:.0f}",
+        *(f"{s:.2f}" for s in [seconds, *others]),
+    ]
 
 
 def main():

@@ -39,7 +39,9 @@ def main():
         }
         traced_kib, traced_seconds = timed(command, environment | tracing)
         size = sum(file.stat().st_size for file in Path(trace).iterdir())
-        report, report_seconds = timed([build / "bin/vramtrace", "report", trace, "--format=json"], environment)
+        report, report_seconds = timed(
+            [build / "bin/vramtrace", "report", trace, "--format=json"], environment
+        )
 
     summary = json.loads(report)
     expected = history_totals(turns)

@@ -14,9 +14,9 @@ SCRIPT = Path(__file__).resolve().parent / "programs/gated_training.py"
 RUNS = 10
 
 
-def planted_line():
-    lines = SCRIPT.read_text().splitlines()
-    return next(f"{SCRIPT.name}:{at} " for at, line in enumerate(lines, 1) if line.endswith("# planted"))
+def planted_line(script):
+    lines = script.read_text().splitlines()
+    return next(f"{script.name}:{at} " for at, line in enumerate(lines, 1) if line.endswith("# planted"))
 
 
 def exercise(vramtrace, folder):
@@ -45,7 +45,7 @@ def exercise(vramtrace, folder):
 
     report = check(record("grown", vramtrace.summary(first)["totals"]["peak_tensor_bytes"] // 20), 1)
     print(report)
-    assert planted_line() in report[report.index("tensor peak") :].splitlines()[1]
+    assert planted_line(SCRIPT) in report[report.index("tensor peak") :].splitlines()[1]
 
 
 def main():

@@ -35,7 +35,9 @@ def assert_same_when_folded(lab, trace):
     for folds, parts in [(12, 13), (1, 2), (1, 1)]:
         folded = fold(lab, trace, folds, parts)
         assert any(process["folded_until"] for process in folded.summary["processes"])
-        assert without_what_a_fold_thins(folded.summary) == without_what_a_fold_thins(trace.summary), folded.path
+        assert without_what_a_fold_thins(folded.summary) == without_what_a_fold_thins(trace.summary), (
+            folded.path
+        )
 
 
 @pytest.mark.parametrize("group", range(GROUPS))
@@ -47,13 +49,21 @@ def test_runs_from_a_real_gpu(lab, group):
         assert_same_when_folded(lab, type(lab.trace())(lab, folder))
 
 
-@pytest.mark.parametrize("scenario", ["pools", "virtual_memory", "pinned", "managed", "arrays", "ipc", "contexts"])
+@pytest.mark.parametrize(
+    "scenario", ["pools", "virtual_memory", "pinned", "managed", "arrays", "ipc", "contexts"]
+)
 def test_every_kind_of_call(lab, scenario):
     assert_same_when_folded(lab, lab.run("every_call", scenario))
 
 
 def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):
-    trace = lab.run("level_zero", "resident_at_second_attempt", SIM_CAPACITY="4GiB", SIM_ZE_LATE_RESIDENCY=1, SIM_ZE_MAX_ALLOC="8GiB")
+    trace = lab.run(
+        "level_zero",
+        "resident_at_second_attempt",
+        SIM_CAPACITY="4GiB",
+        SIM_ZE_LATE_RESIDENCY=1,
+        SIM_ZE_MAX_ALLOC="8GiB",
+    )
     assert trace.totals("failures") == (1,)
     calls = sum(call["count"] for call in trace.summary["calls"])
     folded = fold(lab, trace, 2 * calls, 2 * calls)

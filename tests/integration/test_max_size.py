@@ -8,7 +8,16 @@ import re
 import pytest
 from faults import each_file_system, with_preloads
 from harness import GIB, MIB, PROGRAMS, only, place_of
-from long_run import BURST, FAILURES, LEAKED, LEAKS, WEIGHTS, churned_bytes, history_totals, leaked_at_the_burst
+from long_run import (
+    BURST,
+    FAILURES,
+    LEAKED,
+    LEAKS,
+    WEIGHTS,
+    churned_bytes,
+    history_totals,
+    leaked_at_the_burst,
+)
 
 LIMIT = 4 * MIB
 TURNS = 1_024_000
@@ -46,7 +55,10 @@ def test_totals_the_peak_and_the_live_set_stay_exact(lab, plugins):
 
 def test_the_report_names_the_detailed_stretch_and_finds_the_slow_leak(lab):
     trace = record(lab, "history", TURNS)
-    assert re.search(r"folded to stay within --max-size, and has full detail from \d", " ".join(trace.report().stdout.split()))
+    assert re.search(
+        r"folded to stay within --max-size, and has full detail from \d",
+        " ".join(trace.report().stdout.split()),
+    )
     assert only(trace.findings("growth"))["location"].startswith(place_of("long_run.cpp", "leak"))
 
 
@@ -56,7 +68,10 @@ def test_the_timeline_of_the_folded_stretch_has_each_sites_bytes(lab):
     for share in (0.3, 0.6, 0.9):
         view = view_at(trace, f"{folded_until(trace) * share}s")
         assert held_at(view["holders"], "weights") == WEIGHTS
-        assert sum(line["bytes"] for line in view["holders"] if line["use"] == "allocation") <= view["footprint_bytes"]
+        assert (
+            sum(line["bytes"] for line in view["holders"] if line["use"] == "allocation")
+            <= view["footprint_bytes"]
+        )
         leaked.append(held_at(view["holders"], "leak"))
     assert leaked == sorted(leaked)
     assert leaked[0] < leaked[-1] < LEAKS * LEAKED
@@ -65,11 +80,19 @@ def test_the_timeline_of_the_folded_stretch_has_each_sites_bytes(lab):
 def test_the_first_and_last_failures_keep_their_post_mortems(lab):
     whole = lab.run("long_run", "history", "64000")
     rows = csv.DictReader(io.StringIO(lab.vramtrace("export", whole.path, "--format=csv").stdout))
-    ends = [int(row["time_ns"]) + int(row["duration_ns"]) for row in rows if row["outcome"] == "out_of_memory"]
+    ends = [
+        int(row["time_ns"]) + int(row["duration_ns"]) for row in rows if row["outcome"] == "out_of_memory"
+    ]
     assert len(ends) == FAILURES
     lab.execute(PROGRAMS / "fold_file", only(whole.files), "5", "5")
     folded = lab.trace()
-    assert re.search(r"Findings leave out [\d,]+ failed calls", only(h for h in folded.summary["hints"] if "folded" in h))
+    assert re.search(
+        r"Findings leave out [\d,]+ failed calls", only(h for h in folded.summary["hints"] if "folded" in h)
+    )
+    told, dropped = re.findall(
+        r"(?:happened|leave out) ([\d,]+)", only(folded.findings("out-of-memory"))["evidence"]
+    )
+    assert int(told.replace(",", "")) + int(dropped.replace(",", "")) == FAILURES
     for number in [*range(16), *range(FAILURES - 16, FAILURES)]:
         assert held_at(view_at(folded, f"{ends[number] / 1e9:.9f}s")["holders"], "held") == (number + 1) * 512
     assert held_at(view_at(folded, "failure")["holders"], "held") == 512
@@ -121,7 +144,7 @@ def test_a_running_job_can_be_read_between_folds(lab):
 
 @pytest.mark.parametrize(
     ("scenario", "turns", "limit", "pairs"),
-    [("passing_threads", 24_000, LIMIT, 8), ("ever_new_stacks_and_names", 2_200_000, 96 * MIB, 1)],
+    [("passing_threads", 24_000, LIMIT, 8), ("ever_new_stacks_and_names", 1_500_000, 40 * MIB, 1)],
 )
 def test_the_librarys_own_memory_is_bounded(lab, scenario, turns, limit, pairs):
     untraced = int(lab.untraced("long_run", scenario, "100").stdout)

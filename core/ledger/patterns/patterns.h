@@ -43,8 +43,11 @@ class Patterns {
 
   void on(const trace::Release& call, const Allocation& allocation) {
     floors.freed();
-    if (call.stack == 0 && !managed.has_ranges()) [[likely]]
-      return;
+    if (call.stack != 0 || managed.has_ranges()) [[unlikely]]
+      examine(call, allocation);
+  }
+
+  [[gnu::noinline]] void examine(const trace::Release& call, Allocation allocation) {
     const Use use = ledger_.holder_of(allocation).use;
     if (use == Use::Managed) managed.on(call);
     if (call.stack == 0) return;
