@@ -16,6 +16,7 @@
 #include "core/error.h"
 #include "core/trace/clock.h"
 #include "core/trace/codec.h"
+#include "core/trace/tournament.h"
 
 namespace vramtrace::trace {
 
@@ -91,6 +92,8 @@ class FileReader {
   std::vector<uint64_t> chunks_before(const Bookmark& bookmark) const;
 
  private:
+  static constexpr Ticks kLatest = UINT64_MAX / 2 - 1;
+
   struct ChunkEntry {
     uint64_t index;
     Commit commit;
@@ -176,21 +179,19 @@ void FileReader::replay(Visitor& visitor) {
 template <class Visitor>
 bool FileReader::replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until) {
   std::vector<Cursor> cursors = open_lanes();
-  std::vector<Cursor*> heap;
-  if (!resume(cursors, bookmark, heap)) return false;
+  std::vector<Cursor*> with_events;
+  if (!resume(cursors, bookmark, with_events)) return false;
   // Within one tick a free goes first, since the allocation beside it may have been given its address.
   const auto rank = [](const Cursor* cursor) {
-    return cursor->when * 2 + (cursor->type == kTypeIn<Release, EventRecords> ? 0 : 1);
+    return std::min(cursor->when, kLatest) * 2 + (cursor->type == kTypeIn<Release, EventRecords> ? 0 : 1);
   };
-  const auto later = [&](const Cursor* a, const Cursor* b) { return rank(a) > rank(b); };
-  std::make_heap(heap.begin(), heap.end(), later);
+  Tournament lanes(with_events.size(), [&](size_t lane) { return rank(with_events[lane]); });
 
-  const uint64_t last_rank = std::min(until, UINT64_MAX / 2) * 2 + 1;
+  const uint64_t last_rank = std::min(until, kLatest) * 2 + 1;
   Ticks now = bookmark.now;
-  while (!heap.empty() && rank(heap.front()) <= last_rank) {
-    std::pop_heap(heap.begin(), heap.end(), later);
-    Cursor& cursor = *heap.back();
-    const uint64_t turn_ends = heap.size() > 1 ? std::min(rank(heap.front()), last_rank) : last_rank;
+  while (lanes.lowest_rank() <= last_rank) {
+    Cursor& cursor = *with_events[lanes.winner()];
+    const uint64_t turn_ends = with_events.size() == 1 ? last_rank : lanes.lowest_rank();
     bool more = true;
     do {
       now = std::max(now, cursor.when);
@@ -206,11 +207,7 @@ bool FileReader::replay_more(Visitor& visitor, Bookmark& bookmark, Ticks until) 
       });
       more = step(cursor);
     } while (more && rank(&cursor) <= turn_ends);
-    if (more) {
-      std::push_heap(heap.begin(), heap.end(), later);
-    } else {
-      heap.pop_back();
-    }
+    lanes.rerank_winner(more ? rank(&cursor) : Tournament::kOut);
   }
   bookmark.now = now;
   bookmark.has_moved = true;

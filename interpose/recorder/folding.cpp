@@ -53,8 +53,10 @@ void fold_while_due() {
       const folding::Result result = fold_oldest(everything);
       const bool is_tight = !file.put_checkpoint(result.checkpoint, result.unused_chunks);
       if (is_tight && everything) file.give_up(kMaxSizeIsTooSmall);
-      everything = is_tight && result.unused_chunks.size() * trace::kChunkBytes <=
-                                   result.checkpoint.size() + trace::kChunkBytes;
+      const bool gained_room =
+          result.unused_chunks.size() * trace::kChunkBytes > result.checkpoint.size() + trace::kChunkBytes;
+      if (!gained_room && !is_tight) return;
+      everything = !gained_room;
       faults = 0;
     } catch (const UserError& fault) {
       if (++faults == kAttempts) file.give_up(fault.what());

@@ -54,11 +54,15 @@ class HookCall {
 
   template <class Run, class Record, class Returned>
   [[gnu::always_inline]] int record_in_place_of(Run&& run, Record& record, Stack when, Returned&& returned) {
-    const trace::StackId early_stack = when == Stack::IfSlowOrFailed ? 0 : stack();
     record.api = api();
     record.enclosing = enclosing_;
     lane.prepare();
-    record.start = ticks();
+    trace::StackId early_stack = 0;
+    if (when == Stack::IfSlowOrFailed) {
+      record.start = ticks();
+    } else {
+      early_stack = lane.start_with_stack(record, frame_);
+    }
     lane.begin(record, early_stack);
     // An address that is being freed may be given to another thread before this call returns.
     constexpr bool kFrees = std::is_same_v<Record, trace::Release> || std::is_same_v<Record, trace::Unmap>;

@@ -45,7 +45,15 @@ class Lane {
       upkeep();
   }
 
-  trace::StackId stack(const void* frame) { return stacks_.capture(frame); }
+  trace::StackId stack(const void* frame) {
+    return stacks_.capture(frame, [] {});
+  }
+
+  // Reading the clock waits for the work before it, so it goes first, and again after a slow unwinding.
+  trace::StackId start_with_stack(trace::Call& call, const void* frame) {
+    call.start = ticks();
+    return stacks_.capture(frame, [&call] { call.start = ticks(); });
+  }
 
   // Long enough for a call to have asked the kernel for memory, or to have waited.
   bool is_slow(Ticks duration) const { return duration >= slow_ticks_; }

@@ -17,15 +17,19 @@ namespace vramtrace::interpose {
 class StackCapture {
  public:
   // `frame` is the frame address of the hook's entry, and the stack starts at that function's caller.
-  trace::StackId capture(const void* frame) {
+  // `took_long()` is called if the stack had to be unwound.
+  template <class TookLong>
+  trace::StackId capture(const void* frame, TookLong&& took_long) {
     if (unloads_ != unload_count()) [[unlikely]]
       forget();
     const char* const top = python_.innermost_frame();
     if (top != nullptr) CPython::prefetch_callers(top);
     trace::StackId stack = trie_.find(frame);
     if (stack < kIrregular && top != nullptr) stack = python_.find(stack, top, trie_.trail());
-    if (stack >= kIrregular) [[unlikely]]
-      return learn(frame);
+    if (stack >= kIrregular) [[unlikely]] {
+      stack = learn(frame);
+      took_long();
+    }
     return stack;
   }
 

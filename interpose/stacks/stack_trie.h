@@ -47,7 +47,7 @@ class StackTrie {
       const Step* const first = steps_.data() + branch.first;
       if (matched_ == 0) [[likely]]
         trail_ = {&branch, first};
-      prefetch_following(first);
+      if (branch.steps > kStepsOfADeepStack) prefetch_following(first);
       const Step* const other = first_difference(first, first + branch.steps, branch.base);
       if (other == nullptr && branch.answer != kUnknown) [[likely]]
         return branch.answer;
@@ -67,6 +67,7 @@ class StackTrie {
   using Step = uint64_t;
   static constexpr int kDistanceBits = 16;
   static constexpr size_t kStepsInALine = 64 / sizeof(Step);
+  static constexpr size_t kStepsOfADeepStack = 40;
   static constexpr size_t kLinesAhead = 12;
   static constexpr size_t kStepsAtOnce = 4;  // A branch is padded to a multiple, with its last step.
 

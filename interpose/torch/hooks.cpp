@@ -39,8 +39,7 @@ template <class Write>
   record.layer = trace::Layer::Tensor;
   record.bytes = number(bytes);
   record.device = cuda::id_of(cuda::device_at(place.index));
-  record.start = ticks();
-  record.stack = lane.stack(entry.frame);
+  record.stack = lane.start_with_stack(record, entry.frame);
   return record;
 }
 

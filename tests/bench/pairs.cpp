@@ -21,7 +21,7 @@ struct Options {
 };
 
 // One thread's blocks. The seeds are fixed, so every process asks the driver for the same things.
-class Churn {
+class alignas(128) Churn {
  public:
   Churn(const Options& options, const std::vector<CallPath>& paths, size_t seed)
       : options_(options), paths_(paths), random_(seed), blocks_(options.live) {
@@ -32,12 +32,16 @@ class Churn {
 
   void run_batch() {
     CHECK(cuCtxSetCurrent(context_));
-    for (size_t pair = 0; pair < options_.pairs; ++pair) {
-      CUdeviceptr& block = blocks_[random_() % blocks_.size()];
-      CHECK(options_.plain ? cuMemFree(block) : cuMemFreeAsync(block, stream_));
-      allocate(block);
-    }
+    nanoseconds = nanoseconds_for([this] {
+      for (size_t pair = 0; pair < options_.pairs; ++pair) {
+        CUdeviceptr& block = blocks_[random_() % blocks_.size()];
+        CHECK(options_.plain ? cuMemFree(block) : cuMemFreeAsync(block, stream_));
+        allocate(block);
+      }
+    });
   }
+
+  double nanoseconds = 0;  // Of the last batch.
 
   void wait() { CHECK(cuStreamSynchronize(stream_)); }
 
@@ -81,13 +85,17 @@ void serve_pairs(const Options& options) {
   while (churns.size() < options.threads) churns.emplace_back(options, paths, churns.size());
 
   serve(device, [&](const std::string&) {
-    const double elapsed = nanoseconds_for([&] {
+    {
       std::vector<std::jthread> others;
       for (size_t i = 1; i < churns.size(); ++i) others.emplace_back(&Churn::run_batch, &churns[i]);
       churns[0].run_batch();
-    });
-    for (Churn& churn : churns) churn.wait();
-    return elapsed / static_cast<double>(options.pairs);
+    }
+    double elapsed = 0;
+    for (Churn& churn : churns) {
+      churn.wait();
+      elapsed += churn.nanoseconds;
+    }
+    return elapsed / static_cast<double>(options.pairs * churns.size());
   });
 }
 

@@ -4,14 +4,14 @@ import json
 import shutil
 
 import pytest
-from harness import PROGRAMS, REPOSITORY, only
+from harness import PROGRAMS, REPOSITORY, Trace, only
 
 GROUPS = 4
 
 
 def fold(lab, trace, folds, parts):
     copy = shutil.copytree(trace.path, lab.folder / "folded" / f"{trace.path.parent.name}-{folds}-{parts}")
-    folded = type(trace)(lab, copy)
+    folded = Trace(lab, copy)
     for file in folded.files:
         lab.execute(PROGRAMS / "fold_file", file, str(folds), str(parts))
     return folded
@@ -46,7 +46,7 @@ def test_runs_from_a_real_gpu(lab, group):
     folders = sorted({file.parent for file in (lab.folder / "h100").rglob("*.vtr")})
     assert len(folders) > 70
     for folder in folders[group::GROUPS]:
-        assert_same_when_folded(lab, type(lab.trace())(lab, folder))
+        assert_same_when_folded(lab, Trace(lab, folder))
 
 
 @pytest.mark.parametrize(
@@ -69,3 +69,14 @@ def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):
     folded = fold(lab, trace, 2 * calls, 2 * calls)
     assert only(folded.summary["processes"])["folded_until"]
     assert without_what_a_fold_thins(folded.summary) == without_what_a_fold_thins(trace.summary)
+
+
+def test_checkpoints_of_format_1_0_still_read(lab):
+    """The archive has some of the real runs, folded near their ends. It is never renewed."""
+    lab.execute("tar", "-xf", REPOSITORY / "tests/traces/folded-1.0.tar.xz")
+    folders = sorted((lab.folder / "folded-1.0").iterdir())
+    assert len(folders) >= 5
+    for folder in folders:
+        whole, folded = (Trace(lab, folder / name).summary for name in ("whole", "folded"))
+        assert any(process["folded_until"] for process in folded["processes"])
+        assert without_what_a_fold_thins(folded) == without_what_a_fold_thins(whole), folder

@@ -18,6 +18,7 @@ from long_run import (
     history_totals,
     leaked_at_the_burst,
 )
+from terminal import Terminal
 
 LIMIT = 4 * MIB
 TURNS = 1_024_000
@@ -131,14 +132,16 @@ def test_a_call_that_never_returns_does_not_hold_up_folding(lab):
     assert only(trace.summary["unfinished_calls"])["name"].startswith("cuMemFree")
 
 
-def test_a_running_job_can_be_read_between_folds(lab):
+def test_a_running_job_can_be_reported_and_watched_across_folds(lab):
     process = lab.start(PROGRAMS / "long_run", "paced", "300000", **lab.preloading, VRAMTRACE_MAX_SIZE=LIMIT)
-    for batch in (1, 2, 3):
-        process.wait_until_ready()
-        assert lab.trace().totals("allocations", "frees") == (300_000 * batch, 300_000 * batch)
-        assert "long_run" in lab.vramtrace("top", lab.output, "--once").stdout
-        if batch < 3:
+    process.wait_until_ready()
+    with Terminal("top", lab.output, "--interval", "20ms") as top:
+        for batch in (1, 2, 3):
+            top.wait_for_frame(rf" {10 * batch} MiB +{place_of('long_run.cpp', 'batch')}")
             process.resume()
+            process.wait_until_ready()
+    # The last fold may still be running, but the program writes over nothing.
+    assert lab.trace().totals("allocations", "frees") == (4 * 300_001, 4 * 300_000)
     process.finish()
 
 

@@ -105,6 +105,8 @@ void hung_free() {
 
 void paced() {
   do {
+    CUdeviceptr address = 0;
+    CHECK(cuMemAlloc(&address, 10 * kMiB));  // site: batch
     for (uint64_t turn = 0; turn < turns; ++turn) churn(turn);
     std::puts("0");
     std::fflush(stdout);
