@@ -261,6 +261,7 @@ class Checkpoint : public trace::Archive<Checkpoint> {
   // A fold takes each stack for a place of its own.
   void list_fields(Fragments& f) {
     std::vector<Fragmentation> all;
+    all.reserve(f.by_place_.size());
     for (const auto& [place, found] : f.by_place_) all.push_back(found);
     std::ranges::sort(all, {}, [](const Fragmentation& found) { return found.call.start; });
     fields(all);

@@ -58,7 +58,7 @@ Evidence& Replay::evidence() {
   if (evidence_.size() > kMostThreadsWithEvidence) {
     evict_older_half(
         evidence_, [](const Evidence& old) { return old.host ? old.host->time : 0; },
-        [](auto... /*entry*/) {});
+        [](const auto&... /*entry*/) {});
   }
   return evidence_[thread_];
 }

@@ -108,7 +108,7 @@ bool ThreadPeaks::switch_to(uint32_t thread, trace::DeviceId device, HolderId id
   }
   if (threads_.size() > kMostThreads)
     evict_older_half(
-        threads_, [](const Thread& old) { return old.last_turn; }, [](auto... /*entry*/) {});
+        threads_, [](const Thread& old) { return old.last_turn; }, [](const auto&... /*entry*/) {});
   Thread& known = threads_[thread];
   known.last_turn = ++turns_;
   if (!known.account && bytes > 0) open_account(known, thread, holder.stack);

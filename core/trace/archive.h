@@ -20,15 +20,6 @@ namespace vramtrace::trace {
 template <class Self>
 class Archive {
  public:
-  Archive() = default;
-
-  // The input is followed by kMaxVarintBytes that can be read.
-  explicit Archive(std::span<const uint8_t> input)
-      : reading_(true),
-        in_(input.data()),
-        end_(in_ + input.size()),
-        memory_left_(input.size() * kMostGrowth + kMemoryAlwaysAllowed) {}
-
   std::vector<uint8_t> written() && { return std::move(out_); }
   std::span<const uint8_t> unread() const { return {in_, end_}; }
 
@@ -48,6 +39,17 @@ class Archive {
   }
 
  private:
+  friend Self;
+
+  Archive() = default;
+
+  // The input is followed by kMaxVarintBytes that can be read.
+  explicit Archive(std::span<const uint8_t> input)
+      : reading_(true),
+        in_(input.data()),
+        end_(in_ + input.size()),
+        memory_left_(input.size() * kMostGrowth + kMemoryAlwaysAllowed) {}
+
   // So that a false size is refused before it is allocated.
   static constexpr size_t kMostGrowth = 64;
   static constexpr size_t kMemoryAlwaysAllowed = size_t{1} << 20;

@@ -11,7 +11,8 @@ namespace vramtrace::trace {
 namespace {
 
 struct Preamble : Archive<Preamble> {
-  using Archive::Archive;
+  Preamble() = default;
+  explicit Preamble(std::span<const uint8_t> input) : Archive(input) {}
 
   void transfer_all(Ticks& first_tick, FileReader::Bookmark& bookmark) {
     fields(first_tick, bookmark.now, bookmark.lanes);

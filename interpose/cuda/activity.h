@@ -2,6 +2,7 @@
 // unless something has changed, so threads do not contend for them.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <string_view>
 
@@ -21,9 +22,9 @@ inline constinit std::atomic<bool> has_captured{false};
 inline void note_launch(CUstream stream) {
   const uintptr_t busy = busy_stream.load(std::memory_order_relaxed);
   const auto launched_on = reinterpret_cast<uintptr_t>(stream);
-  if (busy != launched_on && busy != kEveryStream)
+  if (std::min(busy ^ launched_on, busy ^ kEveryStream) != 0) [[unlikely]]
     busy_stream.store(busy == kNoStream ? launched_on : kEveryStream, std::memory_order_relaxed);
-  if (!launched_since_allocation.load(std::memory_order_relaxed))
+  if (!launched_since_allocation.load(std::memory_order_relaxed)) [[unlikely]]
     launched_since_allocation.store(true, std::memory_order_relaxed);
 }
 

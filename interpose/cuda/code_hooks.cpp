@@ -1,6 +1,6 @@
 // Code, streams and graphs, which take device memory as they are made or first used.
-#include "interpose/cuda/measured_call.h"
 #include "interpose/cuda/reserves.h"
+#include "interpose/cuda/routine_call.h"
 
 namespace vramtrace::interpose::cuda {
 namespace {
@@ -42,6 +42,8 @@ constexpr auto use_code = [](auto& call, auto... arguments) {
       [&] { record_late_failure(call, operation(Action::LoadCode)); });
 };
 
+constexpr auto glance_at_kernel = [](CUfunction* /*function*/, CUkernel kernel) { return number(kernel); };
+
 constexpr auto change_graphs = [](HookCall& call, auto... /*arguments*/) {
   if (const Device* device = current_device()) watch_graphs(*device);
   return measure(call, Action::Other, Cost::Graphs);
@@ -74,7 +76,7 @@ VRAMTRACE_CUDA(cuModuleGetGlobal_v2, use_code);
 VRAMTRACE_CUDA(cuLibraryGetModule, use_code);
 VRAMTRACE_CUDA(cuLibraryGetGlobal, use_code);
 VRAMTRACE_CUDA(cuLibraryGetManaged, use_code);
-VRAMTRACE_HOT_HOOK(kCuda, cuKernelGetFunction, use_code);
+VRAMTRACE_ROUTINE_CUDA(cuKernelGetFunction, cuKernelGetFunction, use_code, glance_at_kernel);
 VRAMTRACE_CUDA(cuFuncLoad, use_code);
 
 VRAMTRACE_CUDA(cuStreamCreate, change_streams);

@@ -3,8 +3,8 @@
 #include "interpose/cuda/activity.h"
 #include "interpose/cuda/kernels.h"
 #include "interpose/cuda/managed_ranges.h"
-#include "interpose/cuda/measured_call.h"
 #include "interpose/cuda/reserves.h"
+#include "interpose/cuda/routine_call.h"
 
 namespace vramtrace::interpose::cuda {
 namespace {
@@ -57,8 +57,7 @@ void add_words(std::vector<uint64_t>& words, const void* data, size_t bytes) {
   });
 }
 
-int launch_on(auto& call, CUfunction function, CUstream stream, void** parameters, void** extra) {
-  note_launch(stream);
+int launch_on(HookCall& call, CUfunction function, CUstream stream, void** parameters, void** extra) {
   if (has_managed_ranges()) [[unlikely]]
     find_managed_arguments(call, function, stream, parameters, extra);
   return on_first_use(
@@ -66,16 +65,31 @@ int launch_on(auto& call, CUfunction function, CUstream stream, void** parameter
       [&] { record_late_failure(call, operation(Action::Launch, number(function))); });
 }
 
-constexpr auto launch = [](auto& call, CUfunction function, unsigned /*grid_x*/, unsigned /*grid_y*/,
+constexpr auto launch = [](HookCall& call, CUfunction function, unsigned /*grid_x*/, unsigned /*grid_y*/,
                            unsigned /*grid_z*/, unsigned /*block_x*/, unsigned /*block_y*/,
                            unsigned /*block_z*/, unsigned /*shared_bytes*/, CUstream stream,
                            void** parameters, void** extra = nullptr) {
   return launch_on(call, function, stream, parameters, extra);
 };
 
-constexpr auto launch_with_config = [](auto& call, const CUlaunchConfig* config, CUfunction function,
+constexpr auto launch_with_config = [](HookCall& call, const CUlaunchConfig* config, CUfunction function,
                                        void** parameters, void** extra) {
   return launch_on(call, function, config != nullptr ? config->hStream : nullptr, parameters, extra);
+};
+
+uint64_t glance_at(CUfunction function, CUstream stream) {
+  note_launch(stream);
+  return has_managed_ranges() ? 0 : number(function);
+}
+
+constexpr auto glance = [](CUfunction function, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/,
+                           unsigned /*block_x*/, unsigned /*block_y*/, unsigned /*block_z*/,
+                           unsigned /*shared_bytes*/, CUstream stream,
+                           auto... /*parameters*/) { return glance_at(function, stream); };
+
+constexpr auto glance_at_config = [](const CUlaunchConfig* config, CUfunction function,
+                                     auto... /*parameters*/) {
+  return glance_at(function, config != nullptr ? config->hStream : nullptr);
 };
 
 int launch_graph(HookCall& call, CUgraphExec graph, CUstream stream) {
@@ -107,9 +121,9 @@ int wait_for_stream(HookCall& call, CUstream stream) { return wait_for(call, num
 
 }  // namespace
 
-VRAMTRACE_HOT_CUDA_AND_PTSZ(cuLaunchKernel, launch);
-VRAMTRACE_HOT_CUDA_AND_PTSZ(cuLaunchKernelEx, launch_with_config);
-VRAMTRACE_CUDA_AND_PTSZ(cuLaunchCooperativeKernel, launch);
+VRAMTRACE_ROUTINE_CUDA_AND_PTSZ(cuLaunchKernel, launch, glance);
+VRAMTRACE_ROUTINE_CUDA_AND_PTSZ(cuLaunchKernelEx, launch_with_config, glance_at_config);
+VRAMTRACE_ROUTINE_CUDA_AND_PTSZ(cuLaunchCooperativeKernel, launch, glance);
 VRAMTRACE_CUDA_AND_PTSZ(cuGraphLaunch, launch_graph);
 
 VRAMTRACE_CUDA(cuCtxSynchronize, wait);

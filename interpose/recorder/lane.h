@@ -62,6 +62,16 @@ class Lane {
   bool has_seen(uint64_t key) const { return seen_.contains(key); }
   void mark_seen(uint64_t key) noexcept;
 
+  // A small cache of such handles, which a caller can ask with no branch but its own.
+  bool is_routine(uint64_t key) const {
+    const auto& pair = routine_[routine_slot(key)];
+    return std::min(pair[0] ^ key, pair[1] ^ key) == 0;
+  }
+  void mark_routine(uint64_t key) {
+    auto& pair = routine_[routine_slot(key)];
+    if (!is_routine(key)) pair = {key, pair[0]};
+  }
+
   uint32_t thread() const { return thread_; }
   void adopt();
   void flush() { recorder().file().flush(slot_); }
@@ -75,6 +85,9 @@ class Lane {
     size_t operator()(uint64_t key) const { return key; }
   };
 
+  static constexpr int kRoutineBits = 8;
+  static size_t routine_slot(uint64_t key) { return key * 0x9e3779b97f4a7c15 >> (64 - kRoutineBits); }
+
   void make_room(Ticks now) {
     if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]]
       next_chunk(now);
@@ -86,6 +99,7 @@ class Lane {
   Ticks slow_ticks_;
   uint32_t thread_ = 0;
   tsl::robin_set<uint64_t, Unchanged> seen_;
+  std::array<std::array<uint64_t, 2>, size_t{1} << kRoutineBits> routine_{};
   StackCapture stacks_;
   ChunkSlot slot_;
 };

@@ -66,7 +66,7 @@ void TraceFile::create(const std::string& folder, const std::string& stem, const
   }
   // A mapping keeps a deleted file's inode number from going to the next file, which would pass for ours.
   if (mapped_header_ == nullptr)
-    (void)mmap(nullptr, kMappedHeaderBytes, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    inode_holder_ = mmap(nullptr, kMappedHeaderBytes, PROT_NONE, MAP_PRIVATE, descriptor, 0);
   save_header(descriptor);
   close(descriptor);
 }

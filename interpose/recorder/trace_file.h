@@ -81,6 +81,7 @@ class TraceFile {
   ino_t inode_ = 0;
   trace::FileHeader header_;
   trace::FileHeader* mapped_header_ = nullptr;
+  void* inode_holder_ = nullptr;
   ChunkBudget budget_;
   bool tried_ = false;
   std::atomic<bool> is_recording_{true};

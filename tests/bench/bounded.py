@@ -48,9 +48,11 @@ def main():
     totals = {key: summary["totals"][key] for key in expected}
     has_leak = any(finding["kind"] == "growth" for finding in summary["findings"])
     print(
-        f"{totals['allocations'] + totals['frees']:,} events: {traced_seconds:.1f} s traced, {plain_seconds:.1f} s not;"
-        f" {(int(traced_kib) - int(plain_kib)) / 1024:.1f} MiB more memory; a trace of {size / 2**20:.0f} MiB,"
-        f" folded until {summary['processes'][0]['folded_until']:.1f} s; reported in {report_seconds:.1f} s"
+        f"{totals['allocations'] + totals['frees']:,} events:",
+        f"{traced_seconds:.1f} s traced, {plain_seconds:.1f} s not;",
+        f"{(int(traced_kib) - int(plain_kib)) / 1024:.1f} MiB more memory;",
+        f"a trace of {size / 2**20:.0f} MiB, folded until {summary['processes'][0]['folded_until']} s;",
+        f"reported in {report_seconds:.1f} s",
     )
     if size > options.max_size or totals != expected or not summary["complete"] or not has_leak:
         raise SystemExit(f"wrong: {totals} for {expected}, {summary['problems']}, leak found: {has_leak}")
