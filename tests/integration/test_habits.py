@@ -110,3 +110,10 @@ def test_a_context_that_finds_the_device_full_blames_the_device(lab):
     finding = only(trace.findings("context-failure"))
     assert finding["title"].endswith("for lack of device memory")
     assert "7.81 GiB was held by another process" in finding["evidence"]
+
+
+def test_a_launch_that_fails_long_after_its_kernels_first_is_recorded_once(lab):
+    failing = {"SIM_FAIL": "cuLaunchKernel:nth=3:code=2", "status": 99}
+    trace = lab.run("habits", "free_on_another_thread_behind_a_kernel", **failing)
+    assert pick(trace.calls["cuLaunchKernel"], "count", "failures") == (2, 1)
+    assert only(trace.findings("out-of-memory"))["location"].startswith(place_of("habits.cpp", "launch"))
