@@ -80,3 +80,12 @@ def test_checkpoints_of_format_1_0_still_read(lab):
         whole, folded = (Trace(lab, folder / name).summary for name in ("whole", "folded"))
         assert any(process["folded_until"] for process in folded["processes"])
         assert without_what_a_fold_thins(folded) == without_what_a_fold_thins(whole), folder
+
+
+def test_a_folded_jobs_total_on_a_shared_card_is_a_range_around_the_true_one(lab):
+    program = f"{PROGRAMS / 'long_run'} history 4000"
+    trace = lab.run("/bin/sh", "-c", f"RANK=0 {program} & RANK=1 {program}; wait")
+    whole, folded = (only(each.summary["job"]["devices"]) for each in (trace, fold(lab, trace, 1, 2)))
+    assert folded["at_least_bytes"] <= whole["at_least_bytes"]
+    assert whole["at_most_bytes"] <= folded["at_most_bytes"]
+    assert folded["at_least_bytes"] > 3 << 30

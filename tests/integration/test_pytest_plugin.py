@@ -5,7 +5,7 @@ import sys
 import jsonschema
 import pytest
 from gate import SCHEMA, check, failure, growth, record, write_baseline
-from harness import MIB, REPOSITORY, line_of, only, pick
+from harness import MIB, REPOSITORY, Trace, line_of, only, pick
 
 SUITE = REPOSITORY / "tests/programs/python/suite.py"
 PYTEST = [
@@ -80,3 +80,22 @@ def test_a_bad_size_fails_its_test(lab):
 
 def test_an_untraced_suite_runs_as_usual(lab):
     assert "4 passed" in lab.execute(*PYTEST, "--strict-markers", PYTHONPATH=REPOSITORY / "python").stdout
+
+
+def fold(lab, trace):
+    for file in trace.files:
+        lab.untraced("fold_file", file, "9", "10")
+    return Trace(lab, trace.path)
+
+
+def test_tests_keep_their_peaks_and_budgets_when_the_trace_is_folded(lab):
+    trace = run_suite(lab, "trace")
+    whole = trace.summary["tests"]
+    folded = fold(lab, trace)
+    assert folded.summary["tests"] == whole
+    check(folded, budget="failures = 0")
+
+
+def test_a_fold_that_could_not_tell_a_shared_workspace_is_not_gated(lab):
+    folded = fold(lab, lab.run("gate", "first_test"))
+    assert "raise --max-size" in only(folded.summary["problems"])
