@@ -63,7 +63,7 @@ std::string users_of(const Summary& summary, const DeviceTotal& total) {
 }
 
 // Each process has its own numbers for devices, so among several only the UUID tells which is meant.
-std::string place_of(const Job& job, const DeviceTotal& total) {
+std::string card_name(const Job& job, const DeviceTotal& total) {
   constexpr size_t kShownOfUuid = 12;
   if (job.devices.size() == 1) return total.label;
   return fmt::format("{} of {}", total.uuid.empty() ? total.label : total.uuid.substr(0, kShownOfUuid),
@@ -75,7 +75,7 @@ std::string total_line(const Summary& summary) {
   if (fullest == summary.job.devices.end()) return {};
   return fmt::format("Together: {}{} at one instant on {}, which {} used", amount_of(*fullest),
                      fullest->capacity != 0 ? " of " + format_bytes(fullest->capacity) : "",
-                     place_of(summary.job, *fullest), users_of(summary, *fullest));
+                     card_name(summary.job, *fullest), users_of(summary, *fullest));
 }
 
 std::string failure_line(const Summary& summary) {
@@ -126,7 +126,7 @@ Table device_totals_table(const Summary& summary, size_t most_rows) {
   Table table{title_with_count("Devices, with the most held at one instant", shown, devices.size())};
   for (size_t index = 0; index < shown; ++index) {
     const DeviceTotal& total = devices[index];
-    table.rows.push_back({amount_of(total), place_of(summary.job, total), users_of(summary, total)});
+    table.rows.push_back({amount_of(total), card_name(summary.job, total), users_of(summary, total)});
   }
   return table;
 }

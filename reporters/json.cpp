@@ -196,9 +196,16 @@ Json finding_json(const Finding& finding) {
 }
 
 Json holder_json(const HolderLine& line) {
-  return {
-      {"site", line.site},     {"label", line.label}, {"owner", line.owner}, {"use", traits(line.kind).key},
-      {"kernel", line.kernel}, {"bytes", line.bytes}, {"count", line.count}, {"pool", line.pool}};
+  return {{"site", line.site},
+          {"label", line.label},
+          {"owner", line.owner},
+          {"use", traits(line.kind).key},
+          {"kernel", line.kernel},
+          {"bytes", line.bytes},
+          {"count", line.count},
+          {"pool", line.pool},
+          {"partitions", line.partitions},
+          {"slack_bytes", line.slack}};
 }
 
 Json host_json(const trace::HostReading& host) {
@@ -220,6 +227,8 @@ Json view_json(const View& view) {
   for (const auto& [owner, bytes] : view.owners) entry["owners"][owner] = bytes;
   entry["holders"] = list(view.holders, holder_json);
   entry["managed_and_pinned"] = list(view.host_visible, holder_json);
+  entry["imported"] = list(view.imported, holder_json);
+  entry["outside_device_memory"] = list(view.unbacked, holder_json);
   entry["tensors_at_their_peak"] = list(view.tensors_at_their_peak, holder_json);
   entry["live_at_end"] = list(view.live_at_end, holder_json);
   entry["host"] = view.host ? host_json(*view.host) : Json();

@@ -12,15 +12,15 @@ namespace {
 using model::LiveJob;
 using model::LiveProcess;
 
-struct Row {
+struct LiveRow {
   const LiveProcess* process;
   const model::View* view;
 
   const model::DeviceUse& use() const { return process->process.devices[view->device]; }
 };
 
-std::vector<Row> rows_of(const LiveJob& job) {
-  std::vector<Row> rows;
+std::vector<LiveRow> rows_of(const LiveJob& job) {
+  std::vector<LiveRow> rows;
   for (const LiveProcess& process : job.processes) {
     for (const model::View& view : process.views) rows.push_back({&process, &view});
   }
@@ -34,7 +34,7 @@ std::string state_of(const LiveProcess& process) {
   return process.has_ended ? "ended" : ending.may_be_running ? "running" : "no end seen";
 }
 
-Table process_table(const std::vector<Row>& rows, size_t chosen, size_t most_rows) {
+Table process_table(const std::vector<LiveRow>& rows, size_t chosen, size_t most_rows) {
   const size_t count = std::min(rows.size(), most_rows);
   const size_t first = std::min(chosen - std::min(chosen, count / 2), rows.size() - count);
   Table table{count == rows.size()
@@ -57,7 +57,7 @@ Table process_table(const std::vector<Row>& rows, size_t chosen, size_t most_row
   return table;
 }
 
-Table findings_table(const Row& row, size_t most_rows) {
+Table findings_table(const LiveRow& row, size_t most_rows) {
   Table table{"Findings", 0};
   for (const model::Finding& finding : row.process->findings) {
     if (table.rows.size() < most_rows && (finding.device == 0 || finding.device == row.use().device.id))
@@ -73,13 +73,14 @@ size_t write_live(std::ostream& out, const LiveJob& job, std::optional<size_t> c
                   const TextStyle& style) {
   out << printable(job.status) << '\n';
   for (const std::string& problem : job.problems) out << "Incomplete: " << printable(problem) << '\n';
-  const std::vector<Row> rows = rows_of(job);
+  const std::vector<LiveRow> rows = rows_of(job);
   if (rows.empty()) {
     out << "\nNo device memory has been used.\n";
     return 0;
   }
-  const auto fullest = std::ranges::max_element(
-      rows, {}, [](const Row& row) { return std::pair(!row.process->has_ended, row.use().end.footprint); });
+  const auto fullest = std::ranges::max_element(rows, {}, [](const LiveRow& row) {
+    return std::pair(!row.process->has_ended, row.use().end.footprint);
+  });
   const size_t shown = std::min<size_t>(chosen.value_or(fullest - rows.begin()), rows.size() - 1);
   const Table processes = process_table(rows, shown, std::max<size_t>(height / 5, 1));
   write_table(out, processes, style);

@@ -189,6 +189,23 @@ Table devices_table(const Summary& summary, size_t most_rows) {
   return table;
 }
 
+Table pools_table(const Summary& summary, size_t most_rows) {
+  const auto shown =
+      largest_of(summary.pools, most_rows, [](const PoolUse& pool) { return pool.peak_used_bytes; });
+  Table table{title_with_count("Pools, with their peaks", shown.size(), summary.pools.size())};
+  for (const PoolUse& pool : shown) {
+    const Process& process = summary.processes[pool.process];
+    const DeviceUse* const use = process.device_with_id(pool.device);
+    table.rows.push_back({format_bytes(pool.peak_used_bytes),
+                          fmt::format("used of {}", format_bytes(pool.peak_reserved_bytes)),
+                          pool.name + (use != nullptr ? " on " + use->label : "") +
+                              (summary.processes.size() > 1 ? " in " + name_of(process) : ""),
+                          count_of(pool.allocations, "block") +
+                              (pool.failures != 0 ? ", " + count_of(pool.failures, "failure") : "")});
+  }
+  return table;
+}
+
 std::vector<Table> without_empty(std::vector<Table> tables) {
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
@@ -212,10 +229,13 @@ std::vector<std::string> headline(const Summary& summary) {
 std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows) {
   if (!summary.view) return {};
   const View& view = *summary.view;
-  std::vector<Table> tables{view.ledger.footprint != 0 ? rows_table(summary) : Table{},
-                            holder_table("Held by", view.holders, most_rows),
-                            holder_table("Managed and pinned memory", view.host_visible, most_rows / 2),
-                            surroundings_table(view)};
+  std::vector<Table> tables{
+      view.ledger.footprint != 0 ? rows_table(summary) : Table{},
+      holder_table("Held by", view.holders, most_rows),
+      holder_table("Managed and pinned memory", view.host_visible, most_rows / 2),
+      holder_table("Imported from other processes and APIs", view.imported, most_rows / 2),
+      holder_table("Blocks in managed or unmapped memory", view.unbacked, most_rows / 2),
+      surroundings_table(view)};
   const int64_t tensor_peak = sum_of(view.tensors_at_their_peak);
   if (view.when == When::Peak && tensor_peak > row(view.ledger.rows, Row::Tensors)) {
     tables.push_back(holder_table(fmt::format("Tensors at their own peak: {}", format_bytes(tensor_peak)),
@@ -226,7 +246,8 @@ std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows) {
 
 std::vector<Table> other_tables(const Summary& summary, size_t most_rows) {
   std::vector<Table> tables{device_totals_table(summary, most_rows), devices_table(summary, most_rows),
-                            phases_table(summary, most_rows), plans_table(summary, most_rows)};
+                            pools_table(summary, most_rows), phases_table(summary, most_rows),
+                            plans_table(summary, most_rows)};
   if (summary.view && summary.view->when != When::End) {
     const std::vector<HolderLine>& live = summary.view->live_at_end;
     tables.push_back(

@@ -49,23 +49,37 @@ bool is_inside_an_operator(const NamedStack& stack, const platforms::Pool& pool)
   });
 }
 
-void find_cache_flush(const TracedProcess& process, Findings& found) {
-  int64_t all_flushed = 0;
-  Ticks in_segments = 0;
+// What a pool has given back to the driver, and the time that freeing and allocating it took.
+struct Churn {
+  int64_t bytes = 0;
+  Ticks time = 0;
+};
+
+std::vector<Churn> churn_by_pool(const TracedProcess& process) {
+  std::vector<Churn> churns(process.definitions.pools.size());
   for (trace::DeviceId device = 0; device < process.accounts().size(); ++device) {
     const std::vector<Holder>& holders = process.accounts()[device].holders();
     for (HolderId id = 0; id < holders.size(); ++id) {
       const Holder& holder = holders[id];
       if (holder.kind != Kind::Segment || holder.frees == 0 || holder.allocations == 0) continue;
-      all_flushed += bounded(holder.allocated_bytes) - holder.live.bytes;
-      in_segments += holder.freeing - process.get<SlowFrees>().of(device, id).waiting +
-                     holder.allocating / holder.allocations * holder.frees;
+      Churn& churn = churns[holder.segment_of];
+      churn.bytes += bounded(holder.allocated_bytes) - holder.live.bytes;
+      churn.time += holder.freeing - process.get<SlowFrees>().of(device, id).waiting +
+                    holder.allocating / holder.allocations * holder.frees;
     }
   }
+  return churns;
+}
+
+void find_cache_flush(const TracedProcess& process, Findings& found) {
+  const std::vector<Churn> churns = churn_by_pool(process);
   for (const auto& [stack, flushes] : process.get<CacheFlushes>().by_stack) {
     const platforms::Pool& pool = process.pool(flushes.pool);
-    if (flushes.count < threshold::kRepeats || is_inside_an_operator(process.site(stack), pool)) continue;
-    const double lost = process.seconds(in_segments) * share(flushes.bytes, all_flushed);
+    if (flushes.count < threshold::kRepeats || pool.empty_cache.empty() ||
+        is_inside_an_operator(process.site(stack), pool))
+      continue;
+    const Churn& churn = churns[flushes.pool];
+    const double lost = process.seconds(churn.time) * share(flushes.bytes, churn.bytes);
     const std::string name = process.pool_name(flushes.pool);
     Finding finding = process.finding(
         "allocator-retry", process.severity_of_time(lost, process.seconds(flushes.until - flushes.from)),

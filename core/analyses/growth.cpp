@@ -139,8 +139,7 @@ void report(const TracedProcess& process, trace::DeviceId device, const Holder& 
                                            process.device_name(device), format_seconds(until_full)));
     finding.figures["seconds_until_full"] = until_full;
   }
-  finding.advice = is_tensor(holder.kind) ? "Find what keeps these tensors: often a list or a running "
-                                            "sum that should hold .item() or .detach().cpu() instead."
+  finding.advice = is_tensor(holder.kind) ? process.pool(holder.pool).leak_advice
                                           : "Free this memory in each iteration, or allocate it once.";
   finding.cost_bytes = rise;
   finding.figures["bytes_per_second"] = rate;

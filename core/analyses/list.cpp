@@ -38,6 +38,7 @@
   X(kSlowCall)                \
   X(kSlowFailure)             \
   X(kSpike)                   \
+  X(kStrandedCache)           \
   X(kTemporaryAllocation)
 
 namespace vramtrace::analyses {

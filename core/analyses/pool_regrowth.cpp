@@ -58,12 +58,13 @@ struct PoolCycles final : Tracker {
   } state;
 };
 
-void find_pool_regrowth(const TracedProcess& process, Findings& found) {
+void examine_regrowth(const TracedProcess& process, trace::DeviceId device, Findings& found) {
   // Any line that allocates from the pool may be the one to regrow it, so they make one finding.
   Regrowths all;
   TracedProcess::Anchor costliest;
   Ticks most_time = 0;
   for (const auto& [stack, regrowths] : process.get<PoolCycles>().state.by_stack) {
+    if (regrowths.device != device) continue;
     all.count += regrowths.count;
     all.time += regrowths.time;
     all.largest_reserve = std::max(all.largest_reserve, regrowths.largest_reserve);
@@ -88,9 +89,9 @@ void find_pool_regrowth(const TracedProcess& process, Findings& found) {
           : "Its release threshold is high enough, so something trims it.");
   const platforms::Vendor& vendor = process.vendor(costliest.device);
   std::string trims(vendor.pool_trim);
-  for (const trace::Pool& pool : std::span(process.definitions.pools).subspan(1)) {
-    if (!pool.binary.empty()) trims += fmt::format(", or {},", process.pool(pool.id).empty_cache);
-  }
+  if (const std::string_view call = platforms::pool(process.site(costliest.stack).owner).empty_cache;
+      !call.empty())
+    trims += fmt::format(", or {},", call);
   finding.advice = by_threshold ? fmt::format("Raise {} to at least {}, with {}.", vendor.pool_threshold,
                                               format_bytes(all.largest_reserve), vendor.pool_setter)
                                 : fmt::format("Take {} out of the loop.", trims);
@@ -99,6 +100,11 @@ void find_pool_regrowth(const TracedProcess& process, Findings& found) {
                      {"release_threshold", all.release_threshold},
                      {"reserve_bytes", all.largest_reserve}};
   found.push_back(std::move(finding));
+}
+
+void find_pool_regrowth(const TracedProcess& process, Findings& found) {
+  for (trace::DeviceId device = 0; device < process.accounts().size(); ++device)
+    examine_regrowth(process, device, found);
 }
 
 }  // namespace

@@ -4,13 +4,13 @@ namespace vramtrace::analyses {
 namespace {
 
 void add(PoolLevels& levels, trace::PoolId pool, const Holder& holder, int64_t bytes) {
-  if (holder.pool == pool) levels.used += bytes;
+  if (holder.pool == pool && !is_cache(holder.kind)) levels.used += bytes;
   // Memory that a pool passes on as it is counts as its segment too.
   if (holder.segment_of == pool || (holder.pool == pool && holder.kind == Kind::PoolTensor))
     levels.reserved += bytes;
 }
 
-void raise(PoolLevels& peak, const PoolLevels& levels) {
+void raise_peak(PoolLevels& peak, const PoolLevels& levels) {
   peak = {std::max(peak.used, levels.used), std::max(peak.reserved, levels.reserved)};
 }
 
@@ -25,6 +25,15 @@ PoolLevels levels_of_pool(trace::PoolId pool, const Account& account, const std:
   return levels;
 }
 
+std::vector<Holding> stranded_cache(trace::PoolId pool, uint64_t stream, uint64_t private_pool,
+                                    const Account& account, std::vector<Holding> holdings) {
+  std::erase_if(holdings, [&](const Holding& holding) {
+    const Holder& holder = account.holders()[holding.holder];
+    return !is_cache(holder.kind) || holder.pool != pool || can_serve(holder, stream, private_pool);
+  });
+  return holdings;
+}
+
 Pools::Pools(TracedProcess& process)
     : Tracker(process),
       totals_(process.accounts().size(), std::vector<Totals>(process.definitions.pools.size())) {}
@@ -34,7 +43,7 @@ void Pools::change(trace::DeviceId device, const Holder& holder, int64_t bytes) 
     if (pool == 0) continue;
     Totals& totals = totals_[device][pool];
     add(totals.now, pool, holder, bytes);
-    raise(totals.peak, totals.now);
+    raise_peak(totals.peak, totals.now);
   }
 }
 
@@ -62,7 +71,7 @@ void Pools::start_late() {
       for (const Holder& holder : account.holders()) add(totals.now, pool, holder, holder.live.bytes);
       totals.peak = totals.now;
       for (const Mark mark : {Mark::Requested, Mark::Footprint, Mark::Tensors})
-        raise(totals.peak, levels_of_pool(pool, account, account.snapshot(mark).holdings));
+        raise_peak(totals.peak, levels_of_pool(pool, account, account.snapshot(mark).holdings));
     }
   }
 }

@@ -51,5 +51,6 @@ constexpr double kGrowthSecondsAlone = 1;  // Growth with no free or launch in b
 constexpr double kExitSeconds = 0.02;
 
 constexpr double kPreallocationShareOfCard = 0.4;
+constexpr double kStrandedShareOfFootprint = 0.1;
 
 }  // namespace vramtrace::analyses::threshold

@@ -1,6 +1,7 @@
 #include "core/analyses/traced_process.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/analyses/startups.h"
 #include "core/symbols/short_name.h"
@@ -95,27 +96,53 @@ std::string TracedProcess::kernel_phrase(trace::StringId label) const {
   return label != 0 ? "the kernel " + kernel_name(label) : "a kernel";
 }
 
+std::string TracedProcess::block_noun(trace::PoolId id) const {
+  return pool(id).block_noun.empty() ? "block" : std::string(pool(id).block_noun);
+}
+
+HolderLine TracedProcess::line_of(const Holder& holder) const {
+  const NamedStack& named = site(holder.stack);
+  HolderLine line{named.id,    named.label,
+                  named.owner, kernel_name(holder.kernel),
+                  holder.kind, definitions.pools[holder.pool].name};
+  line.stack = holder.stack;
+  if (holder.pool == 0) return line;
+  if (is_tensor(holder.kind)) line.kernel = named.compiled_function;
+  if (is_cache(holder.kind)) line.owner = pool_name(holder.pool);
+  if (is_cache(holder.kind) && holder.stack == 0) line.label = line.owner;
+  if (holder.kind == Kind::PrivateCache) {
+    line.noun = platforms::captures_a_graph(named) ? "graph pool" : "private pool";
+  } else if (named.is_workspace && is_tensor(holder.kind)) {
+    line.noun = named.owner + " workspace";
+  } else {
+    line.noun =
+        (pool(holder.pool).block_noun.empty() ? pool_name(holder.pool) + " " : "") + block_noun(holder.pool);
+  }
+  return line;
+}
+
 std::vector<HolderLine> TracedProcess::lines(trace::DeviceId device, const std::vector<Holding>& holdings,
                                              const std::function<bool(Kind)>& wanted) const {
   std::vector<Holding> largest_first = holdings;
   std::ranges::stable_sort(largest_first, std::greater{},
                            [](const Holding& holding) { return holding.tally.bytes; });
   std::vector<HolderLine> result;
-  std::map<std::tuple<std::string_view, std::string_view, Kind, trace::StringId, trace::PoolId>, size_t>
+  std::map<std::tuple<std::string, std::string, Kind, std::string, std::string, std::string>, size_t>
       positions;
+  std::set<std::pair<size_t, uint64_t>> partitions;
   for (const auto& [id, tally] : largest_first) {
     const Holder& holder = accounts()[device].holders()[id];
     if (!wanted(holder.kind)) continue;
-    const NamedStack& named = site(holder.stack);
+    HolderLine own = line_of(holder);
     const auto [entry, added] = positions.try_emplace(
-        {named.label, named.owner, holder.kind, holder.kernel, holder.pool}, result.size());
-    if (added) {
-      result.push_back({named.id, named.label, named.owner, kernel_name(holder.kernel), holder.kind,
-                        definitions.pools[holder.pool].name, pool(holder.pool).block_noun, 0, 0,
-                        holder.stack});
-    }
-    result[entry->second].bytes += tally.bytes;
-    result[entry->second].count += tally.count;
+        {own.label, own.owner, own.kind, own.kernel, own.pool, own.noun}, result.size());
+    if (added) result.push_back(std::move(own));
+    HolderLine& line = result[entry->second];
+    line.bytes += tally.bytes;
+    line.count += tally.count;
+    line.slack += holder.slack * tally.count;
+    if (holder.partition != 0 && partitions.emplace(entry->second, holder.partition).second)
+      ++line.partitions;
   }
   std::ranges::stable_sort(result, std::greater{}, &HolderLine::bytes);
   return result;

@@ -99,11 +99,13 @@ class TracedProcess {
   const platforms::Vendor& vendor(trace::DeviceId device) const;
   const platforms::Pool& pool(trace::PoolId id) const { return platforms::pool(definitions.pools[id].name); }
   std::string pool_name(trace::PoolId id) const;
+  std::string block_noun(trace::PoolId id) const;
   std::string device_name(trace::DeviceId device) const;
   std::string function_name(trace::StringId api) const;  // Without its version suffix.
   std::string kernel_name(trace::StringId label) const;
   std::string kernel_phrase(trace::StringId label) const;  // "the kernel scale", or "a kernel".
 
+  HolderLine line_of(const Holder& holder) const;  // It has no figures yet.
   // The largest comes first.
   std::vector<HolderLine> lines(trace::DeviceId device, const std::vector<Holding>& holdings,
                                 const std::function<bool(Kind)>& wanted = is_on_device) const;

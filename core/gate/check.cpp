@@ -19,6 +19,10 @@ std::string some_of(const std::vector<std::string>& names) {
   return names.size() > kShown ? fmt::format("{} and {} more", first, names.size() - kShown) : first;
 }
 
+bool counts_blocks(const Metric& metric) {
+  return &metric == kOwnPeak || metric.key.find("tensor") != std::string_view::npos;
+}
+
 class Gate {
  public:
   Gate(const Profile& run, const Profile* baseline, const Budget& budget)
@@ -177,7 +181,15 @@ class Gate {
     return !repeats_the_whole(scope, baseline, run_) && !repeats_another(metric, before, after);
   }
 
+  bool has_newly_seen_blocks(const Profile& baseline) const {
+    return baseline.is_of_0_1 && baseline.overall().compared(*kTensorPeak) == 0 &&
+           run_.overall().compared(*kTensorPeak) != 0;
+  }
+
   void compare_figure(const Profile& baseline, const Scope& scope, const Metric& metric, const Rule& rule) {
+    if (has_newly_seen_blocks(baseline) && counts_blocks(metric))
+      return note(
+          "the baseline is from vramtrace 0.1.0, which did not see inside this run's pools: update it");
     const Part before = baseline.part_of(scope).value_or(Part{});
     const Part after = run_.part_of(scope).value_or(Part{});
     if (rule.section == nullptr && !is_worth_comparing(baseline, scope, metric, before, after)) return;

@@ -55,10 +55,13 @@ struct Holder {
 
   trace::StringId api = 0;
   uint64_t local_per_thread = 0;
+  // These two also tell holders apart.
+  uint64_t partition = 0;  // For unused cache, the private pool or else the stream that alone can reuse it.
+  int64_t slack = 0;       // For pinned memory, how much of each allocation was not asked for.
 
   VRAMTRACE_MEMBERS(stack, kind, context, kernel, pool, segment_of, role, live, highest, epoch, allocations,
                     frees, allocated_bytes, largest, allocating, freeing, held_since, held, spells, at_marks,
-                    api, local_per_thread)
+                    api, local_per_thread, partition, slack)
 };
 
 struct Snapshot {
@@ -122,8 +125,8 @@ class Account {
   }
   Heights take_heights();  // Since the last call.
 
-  // Puts memory back without making a peak of it.
-  void restore(Holder& holder, Tally amount) { change(holder, amount); }
+  // Changes what a holder has without making a peak of it.
+  void amend(Holder& holder, Tally amount) { change(holder, amount); }
   void finish(Ticks now);
 
   Snapshot snapshot(Ticks now) const;

@@ -10,9 +10,7 @@ using trace::Memory;
 using trace::Space;
 
 Ledger::Ledger(const trace::Definitions& definitions, size_t most_holders)
-    : definitions_(definitions),
-      most_holders_(most_holders),
-      known_segments_(definitions.pools.size() * definitions.devices.size()) {
+    : definitions_(definitions), most_holders_(most_holders) {
   state_.accounts.resize(definitions.devices.size());
   state_.blocks.resize(definitions.pools.size());
 }
@@ -25,13 +23,15 @@ bool Ledger::is_large() const {
 }
 
 Ledger::HolderKey Ledger::key_of(trace::DeviceId device, const Holder& holder) {
-  return {device,        holder.stack, holder.kind,       holder.context,
-          holder.kernel, holder.pool,  holder.segment_of, holder.role};
+  return {device,      holder.stack,      holder.kind, holder.context,   holder.kernel,
+          holder.pool, holder.segment_of, holder.role, holder.partition, holder.slack};
 }
 
 HolderId Ledger::find_holder(trace::DeviceId device, Holder key) {
   if (holder_ids_.size() >= most_holders_ && !holder_ids_.contains(key_of(device, key))) {
     key.stack = key.kernel = 0;
+    key.partition = std::min<uint64_t>(key.partition, 1);
+    key.slack = 0;
     ++state_.counts.stacks_dropped;
   }
   const auto [entry, added] = holder_ids_.try_emplace(key_of(device, key));
@@ -47,6 +47,7 @@ HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
     wanted.role = call.role;
   } else if (call.memory != Memory::Device) {
     wanted.kind = call.memory == Memory::Managed ? Kind::Managed : Kind::Pinned;
+    wanted.slack = bounded(std::min(call.slack, call.bytes));
   } else if (call.layer == Layer::Graph) {
     wanted.kind = Kind::GraphAllocation;
   } else if (call.segment_of != 0) {
@@ -57,7 +58,8 @@ HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
     wanted.kind = wanted.pool != 0 ? Kind::PoolTensor : Kind::PoolAllocation;
   }
   const HolderId id = find_holder(call.device, wanted);
-  if (state_.accounts[call.device].holder(id).stack != call.stack) return id;
+  // The key leaves out the slack, which tells pinned memory's holders apart.
+  if (state_.accounts[call.device].holder(id).stack != call.stack || wanted.kind == Kind::Pinned) return id;
   make_room(recent_holders_);
   return recent_holders_[key] = id;
 }
@@ -94,11 +96,33 @@ void Ledger::count_host_visible(Kind kind, int64_t bytes) {
   if (kind == Kind::Pinned) counts.peak_pinned = std::max(counts.peak_pinned, state_.pinned += bytes);
 }
 
-void Ledger::count_failure(const trace::Acquire& call) {
-  if (call.space == Space::Block) return;
+// A pool that fails right after the driver or another pool did has only passed that failure on.
+bool Ledger::count_failure(const trace::Acquire& call) {
+  constexpr size_t kMostFailingThreads = 1024;
+  std::map<uint32_t, trace::PoolId>& failing = state_.failing_threads;
+  if (failing.size() >= kMostFailingThreads) failing.clear();
+  const trace::PoolId pool = call.space == Space::Block ? call.pool : 0;
+  if (call.lacked_memory()) {
+    const trace::PoolId before = std::exchange(failing.try_emplace(state_.thread, pool).first->second, pool);
+    if (pool != 0 && before != pool) return false;
+  }
   ++state_.counts.failures;
   if (!call.lacked_memory()) ++state_.counts.invalid_requests;
   if (call.outcome == trace::Outcome::Refused) ++state_.counts.refusals;
+  return true;
+}
+
+// Imported memory has a holder, but is its exporter's allocation and so is in no count.
+void Ledger::acquire_import(const trace::Acquire& call) {
+  LiveSet* const live = call.space == Space::Block ? nullptr : live_in(call.space, 0);
+  if (call.space == Space::Physical && call.bytes == 0) state_.unmapped_imports[call.address] = call;
+  if (call.bytes == 0 || (live == nullptr && call.space != Space::Physical)) return;
+  if (live != nullptr && live->find(call.address) != nullptr) release_unseen(*live, call.address);
+  const HolderId id = find_holder(
+      call.device, {.stack = call.stack, .kind = Kind::Imported, .context = call.context, .api = call.api});
+  const Allocation allocation{bounded(call.bytes), id, static_cast<uint16_t>(call.device)};
+  live != nullptr ? live->insert(call.address, allocation) : add_physical(call.address, allocation);
+  state_.accounts[call.device].take(holder(allocation), {allocation.bytes, 1}, state_.now);
 }
 
 void Ledger::give_back(Allocation allocation, uint64_t address) { give_back_inline(allocation, address); }
@@ -108,7 +132,8 @@ void Ledger::release_unseen(LiveSet& live, uint64_t address) {
   const Allocation allocation = *live.find(address);
   live.erase(address);
   give_back(allocation, address);
-  if (holder(allocation).segment_of != 0) segment_is_gone(Range::of(address, allocation.bytes));
+  if (const trace::PoolId pool = holder(allocation).segment_of)
+    segment_is_gone(Range::of(address, allocation.bytes), pool);
 }
 
 // Memory that failed to become resident does not count, until a later attempt succeeds.
@@ -135,6 +160,9 @@ void Ledger::account_for(const trace::Operation& call) {
   if (call.action == Action::CreateContext && !state_.teardowns.empty()) forget_teardowns();
   if (call.action == Action::DestroyContext && call.subject != 0) destroy_context(call.subject);
   if (call.action == Action::RetainHandle) retain_physical(call.subject, call.value);
+  if (call.action == Action::FreeBlocks) free_blocks(call.pool, Range::of(call.subject, call.bytes));
+  if (call.action == Action::UsePrivatePool) state_.private_pools[{call.pool, call.subject}] = call;
+  if (call.action == Action::ReleasePrivatePool) state_.private_pools.erase({call.pool, call.subject});
 }
 
 void Ledger::destroy_context(uint64_t context) {
@@ -172,7 +200,7 @@ void Ledger::finish(bool has_ended) {
   for (const auto& [device, teardown] : state_.teardowns) {
     Account& account = state_.accounts[device];
     for (const Holding& holding : teardown.holdings)
-      account.restore(account.holder(holding.holder), holding.tally);
+      account.amend(account.holder(holding.holder), holding.tally);
     const auto by_kind = account.levels().by_kind;
     account.adjust() = teardown.before;
     account.adjust().by_kind = by_kind;

@@ -3,7 +3,7 @@
 //
 //   acquire 0x1000, 3 MiB, stack 7      holder (7, Allocation) has 3 MiB; 1 MiB of rounding
 //   block 0x1000, 1 MiB, stack 8        it lies in that allocation, so holder (7, Segment) has the 3 MiB now,
-//                                       and holder (8, Tensor) has 1 MiB; 2 MiB is unused cache
+//                                       holder (8, Tensor) has 1 MiB, and holder (0, SplitCache) 2 MiB
 //   reading opens, footprint 4 MiB      nothing is unexplained
 //   reading closes, 104 MiB, code       holder (its stack, Code) has 100 MiB
 //   reading, 360 MiB                    no call brackets it, so 256 MiB is unexplained
@@ -15,7 +15,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/ledger/range_set.h"
+#include "core/ledger/segment_table.h"
 #include "core/trace/definitions.h"
 
 namespace vramtrace::trace {
@@ -24,7 +24,8 @@ class Archive;
 
 namespace vramtrace::ledger {
 
-// Blocks count only as `tensors`. All the rest is about calls to the driver.
+// Blocks count only as `tensors`, and as `failures` where a pool refused by itself. All the rest is about
+// calls to the driver.
 struct Counts {
   uint64_t allocations = 0;
   uint64_t frees = 0;
@@ -89,9 +90,15 @@ struct LedgerState {
   std::map<uint64_t, trace::Call> not_resident;
   std::vector<OpenBracket> brackets;
   std::map<trace::DeviceId, Teardown> teardowns;
+  SegmentTable segments;
+  std::map<std::pair<trace::PoolId, uint64_t>, trace::Call> private_pools;  // The call that last chose each.
+  std::map<uint32_t, trace::PoolId>
+      failing_threads;  // Who failed each one's latest request; 0 is the driver.
+  std::map<uint64_t, trace::Acquire> unmapped_imports;  // By handle. Only a mapping tells their size.
 
   VRAMTRACE_MEMBERS(accounts, now, thread, counts, managed, pinned, addresses, objects, registrations, blocks,
-                    shared_pages, physicals, handles, mappings, not_resident, brackets, teardowns)
+                    shared_pages, physicals, handles, mappings, not_resident, brackets, teardowns, segments,
+                    private_pools, failing_threads, unmapped_imports)
 };
 
 class Ledger {
@@ -150,13 +157,16 @@ class Ledger {
   std::vector<std::pair<Range, Allocation>> blocks_of(trace::PoolId pool, trace::DeviceId device) const;
   std::vector<std::pair<Range, Allocation>> segments_of(trace::PoolId pool, trace::DeviceId device) const;
 
+  // The holder of the unused bytes of the segment around a range. It is null if there is no such segment.
+  const Holder* cache_around(trace::PoolId pool, trace::DeviceId device, Range range);
+
   // By address, the calls that failed to make memory resident which has not been freed since.
   const std::map<uint64_t, trace::Call>& not_resident() const { return state_.not_resident; }
 
  private:
   using Physical = LedgerState::Physical;
   using HolderKey = std::tuple<trace::DeviceId, trace::StackId, Kind, uint64_t, trace::StringId,
-                               trace::PoolId, trace::PoolId, trace::Role>;
+                               trace::PoolId, trace::PoolId, trace::Role, uint64_t, int64_t>;
 
   static constexpr size_t kManyHolders = 2048;
 
@@ -175,7 +185,8 @@ class Ledger {
   Holder& give_back_inline(Allocation allocation, uint64_t address);
   void give_back(Allocation allocation, uint64_t address);
   void release_unseen(LiveSet& live, uint64_t address);
-  void count_failure(const trace::Acquire& call);
+  bool count_failure(const trace::Acquire& call);
+  void acquire_import(const trace::Acquire& call);
   int64_t rounding(Allocation allocation, uint64_t address, int direction);
   void count_host_visible(Kind kind, int64_t bytes);
   void account_for(const trace::Operation& call);
@@ -194,17 +205,23 @@ class Ledger {
   // These are in ledger_pools.cpp.
   void account_for(const trace::SetRole& record);
   trace::PoolId pool_that_called(trace::StackId stack) const;
-  RangeSet& known_segments(trace::PoolId pool, trace::DeviceId device) {
-    return known_segments_[pool * state_.accounts.size() + device];
-  }
-  bool find_parents(trace::PoolId pool, trace::DeviceId device, Range block);
+  bool find_parents(const trace::Acquire& block);
+  void free_blocks(trace::PoolId pool, Range range);
   std::vector<LiveSet::Entry> device_memory_under(trace::DeviceId device, Range range);
   std::optional<LiveSet::Entry> block_around(trace::PoolId pool, trace::DeviceId device, Range range);
   void make_segment(const LiveSet::Entry& parent, trace::PoolId pool);
-  void segment_is_gone(Range range);
+  void segment_is_gone(Range range, trace::PoolId pool = 0);
   void back_blocks_in(Range range);
   HolderId holder_like(const Allocation& allocation, Kind kind, trace::PoolId segment_of, trace::Role role);
   void move(Allocation& allocation, uint64_t address, HolderId to);
+
+  // These are in ledger_cache.cpp, but for the first two.
+  void use(Segment& segment, int64_t bytes);
+  void use_segments(trace::PoolId pool, trace::DeviceId device, Range block, int direction);
+  void use_pages(trace::PoolId pool, trace::DeviceId device, Range block, int direction);
+  void add_segment(const trace::Acquire& first_block, Range range);
+  void remove_segments(Range range, trace::PoolId pool);
+  void delay_free(Allocation block, uint64_t address);
 
   // These are in ledger_readings.cpp.
   void account_for(const trace::Reading& reading);
@@ -220,7 +237,6 @@ class Ledger {
   // These only save work, so a checkpoint leaves them out.
   NumberMap<uint64_t, HolderId> recent_holders_;
   std::map<HolderKey, HolderId> holder_ids_;
-  std::vector<RangeSet> known_segments_;  // By pool and device.
 };
 
 }  // namespace vramtrace::ledger

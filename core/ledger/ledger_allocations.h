@@ -55,12 +55,32 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   return recent->second;
 }
 
+[[gnu::always_inline]] inline void Ledger::use(Segment& segment, int64_t bytes) {
+  Account& account = state_.accounts[segment.device];
+  account.amend(account.holder(segment.holder()), -segment.unused());
+  segment.used += bytes;
+  account.amend(account.holder(segment.holder()), segment.unused());
+}
+
+[[gnu::always_inline]] inline void Ledger::use_segments(trace::PoolId pool, trace::DeviceId device,
+                                                        Range block, int direction) {
+  Segment* const segment = state_.segments.around(pool, device, block);
+  if (segment == nullptr) [[unlikely]]
+    return use_pages(pool, device, block, direction);
+  use(*segment, direction * static_cast<int64_t>(block.end - block.begin));
+}
+
 [[gnu::always_inline]] inline Holder& Ledger::give_back_inline(Allocation allocation, uint64_t address) {
   Account& account = state_.accounts[allocation.device];
   Holder& held = account.holder(allocation.holder);
-  listeners_.tell(GivingBack{allocation, held, address});
+  if (is_allocated(held.kind)) [[likely]]
+    listeners_.tell(GivingBack{allocation, held, address});
   account.give_back(held, {allocation.bytes, 1}, state_.now);
+  if (held.pool != 0 && held.kind != Kind::PoolTensor)
+    use_segments(held.pool, allocation.device, Range::of(address, allocation.bytes), -1);
   Levels& levels = account.adjust();
+  if (held.kind == Kind::Imported) [[unlikely]]
+    levels.imported = std::min(levels.imported, levels[Kind::Imported]);
   if (allocation.rounded != Allocation::Rounded::No) levels.rounding += rounding(allocation, address, -1);
   if (is_host_visible(held.kind)) [[unlikely]] {
     count_host_visible(held.kind, -allocation.bytes);
@@ -74,19 +94,21 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   LiveSet* const live = live_in(call.space, call.pool);
   if (call.failed() || call.memory > trace::Memory::Pinned || call.bytes == 0 ||
       (live == nullptr && call.space != Space::Physical)) [[unlikely]] {
-    if (call.failed()) count_failure(call);
+    if (!call.failed() && call.memory == trace::Memory::Imported) acquire_import(call);
     return std::nullopt;
   }
+  if (!state_.failing_threads.empty()) [[unlikely]]
+    state_.failing_threads.erase(state_.thread);
   if (!state_.teardowns.empty()) [[unlikely]]
     forget_teardowns();
   if (live != nullptr && live->find(call.address) != nullptr) [[unlikely]]
     release_unseen(*live, call.address);
 
   Allocation allocation{bounded(call.bytes), holder_for(call), static_cast<uint16_t>(call.device)};
+  const Range range = Range::of(call.address, allocation.bytes);
   if (call.space == Space::Block) {
-    const Range range = Range::of(call.address, allocation.bytes);
-    if (!known_segments(call.pool, call.device).contains(range) &&
-        !find_parents(call.pool, call.device, range)) [[unlikely]]
+    if (state_.segments.around(call.pool, call.device, range) == nullptr &&
+        !state_.segments.covers(call.pool, call.device, range) && !find_parents(call)) [[unlikely]]
       allocation.holder = holder_like(allocation, Kind::UnbackedTensor, 0, call.role);
     ++state_.counts.tensors;
   } else {
@@ -104,6 +126,7 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   Holder& held = account.holder(allocation.holder);
   listeners_.tell(Taking{call, allocation, held});
   account.take(held, {allocation.bytes, 1}, state_.now);
+  if (call.space == Space::Block) use_segments(call.pool, call.device, range, 1);
   if (allocation.rounded != Allocation::Rounded::No)
     account.adjust().rounding += rounding(allocation, call.address, 1);
   if (is_host_visible(held.kind)) [[unlikely]]
@@ -127,7 +150,8 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   if (live == nullptr) [[unlikely]] {
     if (call.space != trace::Space::Physical) return std::nullopt;
     const std::optional<Allocation> physical = release_physical(call.address);
-    if (physical) count(holder(*physical));
+    if (!physical || holder(*physical).kind == Kind::Imported) return std::nullopt;
+    count(holder(*physical));
     return physical;
   }
   const Allocation* const found = live->find(call.address);
@@ -138,15 +162,19 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   const Allocation allocation = *found;
   live->erase(call.address);
   Holder& held = give_back_inline(allocation, call.address);
+  if (!is_allocated(held.kind)) [[unlikely]]
+    return std::nullopt;
   count(held);
   if (held.segment_of != 0) [[unlikely]]
-    segment_is_gone(Range::of(call.address, allocation.bytes));
+    segment_is_gone(Range::of(call.address, allocation.bytes), held.segment_of);
+  if (call.is_delayed) [[unlikely]]
+    delay_free(allocation, call.address);
   return allocation;
 }
 
 [[gnu::always_inline]] inline std::optional<Allocation> Ledger::on(const trace::Acquire& call) {
   const std::optional<Allocation> allocation = acquire(call);
-  listeners_.tell(Acquired{call, allocation});
+  listeners_.tell(Acquired{call, allocation, call.failed() && count_failure(call)});
   return allocation;
 }
 

@@ -28,6 +28,12 @@ void Ledger::transfer(trace::Archive& archive) {
   for (const auto& [number, physical] : state_.physicals) check(physical.allocation);
   for (const auto& [device, teardown] : state_.teardowns)
     archive.require(has_holders(device, teardown.holdings));
+  for (const auto& [key, segment] : state_.segments.all()) {
+    archive.require(key == SegmentTable::key_of(segment) && segment.begin < segment.end &&
+                    segment.end - segment.begin <= static_cast<uint64_t>(bounded(UINT64_MAX)) &&
+                    std::abs(segment.used / 1024) <= bounded(UINT64_MAX) &&
+                    has_holders(segment.device, {{segment.when_idle}, {segment.when_split}}));
+  }
 
   for (trace::DeviceId device = 0; device < state_.accounts.size(); ++device) {
     for (HolderId id = 0; const Holder& held : state_.accounts[device].holders())

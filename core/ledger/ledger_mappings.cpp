@@ -20,6 +20,7 @@ void Ledger::retain_physical(uint64_t handle, uint64_t address) {
 }
 
 std::optional<Allocation> Ledger::release_physical(uint64_t handle) {
+  state_.unmapped_imports.erase(handle);
   const auto entry = state_.handles.find(handle);
   if (entry == state_.handles.end()) return std::nullopt;
   const uint64_t number = entry->second;
@@ -41,8 +42,13 @@ void Ledger::drop_if_unused(uint64_t physical) {
 }
 
 void Ledger::account_for(const trace::Map& call) {
+  if (call.failed()) return;
+  if (auto import = state_.unmapped_imports.extract(call.handle)) {
+    import.mapped().bytes = call.bytes;
+    acquire_import(import.mapped());
+  }
   const auto handle = state_.handles.find(call.handle);
-  if (call.failed() || handle == state_.handles.end()) return;
+  if (handle == state_.handles.end()) return;
   const auto physical = state_.physicals.find(handle->second);
   if (physical == state_.physicals.end() ||
       !state_.mappings.try_emplace(call.address, LedgerState::Mapping{call.bytes, physical->first}).second)

@@ -58,7 +58,7 @@ std::optional<LiveSet::Entry> Ledger::block_around(trace::PoolId pool, trace::De
       // A block that a third pool deals out is further out than that pool's own.
       const trace::PoolId segment_of = holder_of(*block.allocation).segment_of;
       if (block.range.contains(range) && block.allocation->device == device &&
-          (segment_of == 0 || segment_of == pool))
+          is_block(holder_of(*block.allocation).kind) && (segment_of == 0 || segment_of == pool))
         return block;
     }
   }
@@ -76,26 +76,29 @@ void Ledger::make_segment(const LiveSet::Entry& parent, trace::PoolId pool) {
 }
 
 // Returns whether the block has device memory behind it.
-bool Ledger::find_parents(trace::PoolId pool, trace::DeviceId device, Range block) {
-  std::vector<LiveSet::Entry> parents = device_memory_under(device, block);
+bool Ledger::find_parents(const trace::Acquire& block) {
+  const trace::PoolId pool = block.pool;
+  const Range range = Range::of(block.address, bounded(block.bytes));
+  std::vector<LiveSet::Entry> parents = device_memory_under(block.device, range);
   const bool is_backed = !parents.empty();
   const bool is_in_own_segments =
       is_backed && std::ranges::all_of(parents, [&](const LiveSet::Entry& parent) {
         return holder_of(*parent.allocation).segment_of == pool;
       });
   if (!is_in_own_segments) {
-    if (const std::optional<LiveSet::Entry> outer = block_around(pool, device, block)) parents = {*outer};
+    if (const std::optional<LiveSet::Entry> outer = block_around(pool, block.device, range))
+      parents = {*outer};
   }
   for (const LiveSet::Entry& parent : parents) {
     make_segment(parent, pool);
-    if (is_backed && holder_of(*parent.allocation).segment_of == pool)
-      known_segments(pool, device).add(parent.range);
+    if (is_backed && holder_of(*parent.allocation).segment_of == pool) add_segment(block, parent.range);
   }
   return is_backed;
 }
 
-void Ledger::segment_is_gone(Range range) {
-  for (RangeSet& segments : known_segments_) segments.remove(range);
+// `pool` is the one whose segment it was, where that is known.
+void Ledger::segment_is_gone(Range range, trace::PoolId pool) {
+  remove_segments(range, pool);
   for (LiveSet& blocks : state_.blocks) {
     for (const auto& [own, block] : blocks.overlapping(range)) {
       if (holder(*block).kind == Kind::Tensor && device_memory_under(block->device, own).empty())
@@ -108,9 +111,17 @@ void Ledger::segment_is_gone(Range range) {
 void Ledger::back_blocks_in(Range range) {
   for (trace::PoolId pool = 0; pool < state_.blocks.size(); ++pool) {
     for (const auto& [own, block] : state_.blocks[pool].overlapping(range)) {
-      if (holder(*block).kind == Kind::UnbackedTensor && find_parents(pool, block->device, own))
+      trace::Acquire call{{.device = block->device, .bytes = own.end - own.begin}, own.begin};
+      call.pool = pool;
+      if (holder(*block).kind == Kind::UnbackedTensor && find_parents(call))
         move(*block, own.begin, holder_like(*block, Kind::Tensor, 0, holder(*block).role));
     }
+  }
+}
+
+void Ledger::free_blocks(trace::PoolId pool, Range range) {
+  for (const LiveSet::Entry& block : state_.blocks[pool].overlapping(range)) {
+    if (range.contains(block.range)) release_unseen(state_.blocks[pool], block.range.begin);
   }
 }
 

@@ -46,11 +46,14 @@ void Ledger::account_for(const trace::Reading& reading) {
   Levels& levels = account.adjust();
   levels.measured = true;
   levels.estimate = reading.estimate;
-  levels.managed_pages = 0;
+  levels.managed_pages = levels.imported = 0;
   const int64_t gap = bounded(reading.footprint) - levels.explained();
   levels.managed_pages =
       std::min(bounded(reading.managed), reading.estimate ? std::max<int64_t>(gap, 0) : state_.managed);
-  levels.unexplained = gap - levels.managed_pages;
+  // Whether the driver counts imported memory for the importer depends on its kind and on its exporter.
+  levels.imported =
+      std::clamp<int64_t>(gap - levels.managed_pages, 0, std::max<int64_t>(levels[Kind::Imported], 0));
+  levels.unexplained = gap - levels.managed_pages - levels.imported;
 
   if (unexplained_before) {
     charge(reading, levels.unexplained - *unexplained_before);

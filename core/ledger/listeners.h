@@ -22,6 +22,7 @@ struct Allocation {
 };
 
 // These three come just before the accounts change, once for each change, whatever call brought it about.
+// They concern only what the process allocated, and so not unused cache or imported memory.
 
 struct Taking {
   const trace::Acquire& call;
@@ -50,6 +51,7 @@ struct Moving {
 struct Acquired {
   const trace::Acquire& call;
   std::optional<Allocation> allocation;
+  bool is_new_failure = false;  // It failed, and is not a pool passing on the failure of what it runs on.
 };
 
 struct Released {

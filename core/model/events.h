@@ -23,6 +23,7 @@ struct Event {
   trace::DeviceId device = 0;  // For a free, the allocation's.
   uint64_t bytes = 0;          // For a free, what it gave back.
   trace::StringId kernel = 0;
+  trace::PoolId pool = 0;          // The one that dealt a block out or took it back.
   const Levels* levels = nullptr;  // That device's, afterwards.
 };
 

@@ -27,6 +27,8 @@ struct NamedStack {
   std::string label;  // The innermost user frame, or what stands in for one.
   std::string owner;  // A library's name, or "program".
   std::vector<const Frame*> frames;  // Innermost first.
+  std::string compiled_function;     // The jitted function that was running, if any.
+  bool is_workspace = false;         // The owner has a framework's pool allocate for it.
 };
 
 }  // namespace vramtrace::model

@@ -5,15 +5,28 @@
 namespace vramtrace::model {
 
 std::string contents_of(const HolderLine& line) {
+  const std::string of_streams =
+      line.partitions == 0 ? "" : " of " + count_of(line.partitions, "side stream");
   switch (line.kind) {
     case Kind::Tensor:
-    case Kind::PoolTensor: return count_of(line.count, line.block_noun);
-    case Kind::UnbackedTensor: return count_of(line.count, line.block_noun) + " outside device memory";
+    case Kind::PoolTensor:
+      return count_of(line.count, line.noun) + (line.kernel.empty() ? "" : " for " + line.kernel);
+    case Kind::UnbackedTensor: return count_of(line.count, line.noun) + " outside device memory";
+    case Kind::IdleCache:
+      return fmt::format("unused cache{}, in {}", of_streams, count_of(line.count, "empty segment"));
+    case Kind::SplitCache:
+      return fmt::format("unused cache{}, in {} partly in use", of_streams, count_of(line.count, "segment"));
+    case Kind::PrivateCache: return "unused cache of " + count_of(line.partitions, line.noun);
+    case Kind::DelayedFree:
+      return count_of(line.count, "freed " + line.noun) + " that another stream may still use";
+    case Kind::Imported: return count_of(line.count, "imported allocation");
     case Kind::Segment:
     case Kind::PoolSegment:
     case Kind::NestedSegment: return count_of(line.count, "segment");
     case Kind::Managed: return count_of(line.count, "managed allocation");
-    case Kind::Pinned: return count_of(line.count, "pinned allocation");
+    case Kind::Pinned:
+      return count_of(line.count, "pinned allocation") +
+             (line.slack == 0 ? "" : ", rounded up from " + format_bytes(line.bytes - line.slack));
     case Kind::Context: return "context";
     case Kind::Code: return line.kernel.empty() ? "code" : "code for " + line.kernel;
     case Kind::LocalMemory: return line.kernel.empty() ? "local memory" : "local memory for " + line.kernel;

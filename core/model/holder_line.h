@@ -16,10 +16,12 @@ struct HolderLine {
   std::string kernel;
   Kind kind = Kind::Allocation;
   std::string pool;  // The one that dealt it out, if any.
-  std::string_view block_noun;
+  std::string noun;  // For one of its blocks, or for a private pool.
   int64_t bytes = 0;
   int64_t count = 0;
   trace::StackId stack = 0;  // The one that holds most.
+  int64_t partitions = 0;    // For unused cache, how many private pools or side streams it is spread over.
+  int64_t slack = 0;         // For pinned memory, how much of it was not asked for.
 };
 
 // Says what a line holds, such as "3 tensors" or "context".

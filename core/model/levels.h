@@ -23,9 +23,10 @@ enum class Row : uint8_t {
   LocalMemory,
   Streams,
   ManagedPages,
+  Imported,
   Unexplained,
 };
-constexpr size_t kRows = 12;
+constexpr size_t kRows = 13;
 using Rows = std::array<int64_t, kRows>;
 
 constexpr int64_t row(const Rows& rows, Row which) { return rows[static_cast<size_t>(which)]; }
@@ -46,6 +47,7 @@ constexpr std::array<RowName, kRows> kRowNames{{
     {"local_memory", "kernel local memory"},
     {"streams", "streams"},
     {"managed", "managed pages"},
+    {"imported", "imported memory"},
     {"unexplained", "unexplained"},
 }};
 
@@ -68,8 +70,14 @@ enum class Kind : uint8_t {
   PoolSegment,     // A pool allocation that a pool deals out.
   NestedSegment,   // One pool's block that another deals out.
   UnbackedTensor,  // It lies in no device memory of the ledger's: that was unmapped, or is managed.
+  Imported,        // Another process or API allocated it.
+  // The rest are a pool's unused cache, by why the pool has it.
+  IdleCache,     // Segments with no block in them.
+  SplitCache,    // What is free in segments that live blocks keep from being given back.
+  PrivateCache,  // What is free in a private pool, such as a graph's, which serves no other request.
+  DelayedFree,   // Freed blocks that work on another stream may still be using.
 };
-constexpr Kind last_value(Kind /*any*/) { return Kind::UnbackedTensor; }
+constexpr Kind last_value(Kind /*any*/) { return Kind::DelayedFree; }
 constexpr size_t kKinds = static_cast<size_t>(last_value(Kind())) + 1;
 
 struct KindTraits {
@@ -79,6 +87,7 @@ struct KindTraits {
     kTensor = 4,
     kDemand = 8,     // The program is using it, on the device.
     kMeasured = 16,  // No call allocates it, so it is known only from readings.
+    kCache = 32,
   };
 
   std::string_view key;
@@ -105,6 +114,11 @@ constexpr std::array<KindTraits, kKinds> kKindTraits = [] {
       {"segment", {}, kRequested},
       {"nested_segment", {}, kBlock},
       {"unbacked_tensor", {}, kBlock | kTensor},
+      {"imported"},
+      {"idle_cache", Row::Cache, kCache},
+      {"split_cache", Row::Cache, kCache},
+      {"private_cache", Row::Cache, kCache},
+      {"delayed_free", Row::Cache, kCache},
   }};
 }();
 
@@ -114,9 +128,15 @@ constexpr bool is_block(Kind kind) { return (traits(kind).flags & KindTraits::kB
 constexpr bool is_tensor(Kind kind) { return (traits(kind).flags & KindTraits::kTensor) != 0; }
 constexpr bool is_demand(Kind kind) { return (traits(kind).flags & KindTraits::kDemand) != 0; }
 constexpr bool is_measured(Kind kind) { return (traits(kind).flags & KindTraits::kMeasured) != 0; }
+constexpr bool is_cache(Kind kind) { return (traits(kind).flags & KindTraits::kCache) != 0; }
 constexpr bool is_uncached(Kind kind) { return is_requested(kind) && is_demand(kind) && !is_tensor(kind); }
 constexpr bool is_on_device(Kind kind) { return traits(kind).row.has_value(); }
 constexpr bool is_host_visible(Kind kind) { return kind == Kind::Managed || kind == Kind::Pinned; }
+constexpr bool is_counted_apart(Kind kind) { return is_host_visible(kind) || kind == Kind::Imported; }
+// True of the memory that a call of this process allocated.
+constexpr bool is_allocated(Kind kind) {
+  return (traits(kind).flags & (KindTraits::kMeasured | KindTraits::kCache)) == 0 && kind != Kind::Imported;
+}
 
 struct Levels {
   std::array<int64_t, kKinds> by_kind{};
@@ -127,9 +147,10 @@ struct Levels {
   int64_t unexplained = 0;  // As of the last reading.
   bool measured = false;    // There was a reading.
   bool estimate = false;    // It was device-wide.
+  int64_t imported = 0;     // The part of the imported memory that the driver counts in this footprint.
 
   VRAMTRACE_MEMBERS(by_kind, pool_reserve, graph_reserve, rounding, managed_pages, unexplained, measured,
-                    estimate)
+                    estimate, imported)
 
   bool operator==(const Levels&) const = default;
 
@@ -156,7 +177,7 @@ struct Levels {
   int64_t demand() const { return uncached() + sum(Kind::Tensor, Kind::PoolTensor); }
 
   int64_t explained() const {
-    return plain() + std::max(pool_reserve, pooled()) + graph_reserve + rounding + managed_pages +
+    return plain() + std::max(pool_reserve, pooled()) + graph_reserve + rounding + managed_pages + imported +
            sum(Kind::Context, Kind::Code, Kind::LocalMemory, Kind::Streams, Kind::Graphs);
   }
   int64_t footprint() const { return explained() + unexplained; }
@@ -177,6 +198,7 @@ struct Levels {
             (*this)[Kind::LocalMemory],
             (*this)[Kind::Streams],
             managed_pages,
+            imported,
             unexplained};
   }
 };

@@ -173,6 +173,8 @@ struct View {
   std::vector<std::pair<std::string, int64_t>> owners;  // Of the "allocations" row, largest first.
   std::vector<HolderLine> holders;
   std::vector<HolderLine> host_visible;  // Managed and pinned.
+  std::vector<HolderLine> imported;
+  std::vector<HolderLine> unbacked;  // Blocks that have no device memory under them.
   std::vector<HolderLine> tensors_at_their_peak;
   std::vector<HolderLine> live_at_end;
   std::optional<trace::HostReading> host;

@@ -51,19 +51,59 @@ constexpr std::array kPools{
         .block_noun = "tensor",
         .empty_cache = "torch.cuda.empty_cache()",
         .operators_binary = "libtorch_cuda.so",  // cuDNN's search for algorithms does so while warming up.
-        .cap_advice = "Raise the cap set by torch.cuda.set_per_process_memory_fraction, or use less.",
+        .cap_advice = "Raise the cap set by torch.cuda.set_per_process_memory_fraction.",
+        .leak_advice = "Find what keeps these tensors: often a list or a running sum that should hold "
+                       ".item() or .detach().cpu() instead.",
         .fragmentation_advice =
             "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate long-lived "
             "tensors before large temporary ones.",
         .mapped_fragmentation_advice =
             "Expandable segments are on already. Allocate long-lived tensors before "
             "large temporary ones, and use fewer streams and graph pools.",
+        .graph_pools_advice = "Let graphs that never run at the same time share one pool: get it once from "
+                              "torch.cuda.graph_pool_handle(), and pass it to each torch.cuda.graph as pool.",
+        .delayed_free_advice =
+            "Blocks that were passed to record_stream wait for the GPU. Let the streams wait "
+            "for each other with wait_stream instead, or keep the host from running so far ahead.",
     },
     Pool{
         .name = "CuPy",
         .empty_cache = "free_all_blocks()",
+        .cap_advice = "Raise the limit set by CUPY_GPU_MEMORY_LIMIT or the pool's set_limit().",
+        .leak_advice = "Find what keeps these arrays: often a list, or a small view, which keeps all of its "
+                       "array until it is replaced by a .copy().",
         .temporary_advice = "Leave CuPy's memory pool on, and do not call free_all_blocks() in the loop.",
     },
+    Pool{
+        .name = "XLA",
+        .cap_advice = "Raise XLA_PYTHON_CLIENT_MEM_FRACTION, the share of the card that XLA may take.",
+        .preallocation_advice =
+            "Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or cap it with XLA_PYTHON_CLIENT_MEM_FRACTION.",
+    },
+    Pool{
+        .name = "TensorFlow",
+        .block_noun = "tensor",
+        .cap_advice = "Raise the memory_limit of TensorFlow's logical device.",
+        .preallocation_advice = "Set TF_FORCE_GPU_ALLOW_GROWTH=true.",
+    },
+    Pool{
+        .name = "RMM",
+        .cap_advice = "Raise the pool's maximum_pool_size.",
+    },
+};
+
+struct Workspace {
+  std::string_view taken_by;
+  std::string model::Frame::*name;
+  std::string_view prefix;
+  std::string_view library;
+};
+constexpr std::array kWorkspaces{
+    Workspace{"PyTorch", &model::Frame::function, "at::cuda::getCurrentCUDABlas", "cuBLAS"},
+    Workspace{"PyTorch", &model::Frame::function, "at::cuda::getCUDABlasLtWorkspace", "cuBLAS"},
+    Workspace{"PyTorch", &model::Frame::function, "at::cuda::setWorkspaceForHandle", "cuBLAS"},
+    Workspace{"PyTorch", &model::Frame::function, "at::native::run_conv_plan", "cuDNN"},
+    Workspace{"CuPy", &model::Frame::module, "cufft.cpython", "cuFFT"},
 };
 
 constexpr std::array<std::string_view, 13> kGpuLibraries{
@@ -96,14 +136,31 @@ bool is_gpu_library(std::string_view name) {
 }
 
 // These libraries allocate for their handles, and work in memory that their caller gives them. PyTorch takes
-// cuBLAS's workspaces as tensors of its own.
+// cuBLAS's workspaces as tensors of its own, and keeps them.
 bool is_set_up_once(const model::NamedStack& stack) {
   return has_frame(stack, &model::Frame::module,
                    {"libcublas", "libcudnn", "libcusolver", "libcusparse", "libnccl"}) ||
          has_frame(stack, &model::Frame::function,
-                   {"cublasCreate", "cublasLtCreate", "ncclCommInit", "ncclGroupEnd", "ncclCudaCalloc",
-                    "at::cuda::getCurrentCUDABlas", "at::cuda::getCUDABlasLtWorkspace",
-                    "at::cuda::setWorkspaceForHandle"});
+                   {"cublasCreate", "cublasLtCreate", "ncclCommInit", "ncclGroupEnd", "ncclCudaCalloc"}) ||
+         std::ranges::any_of(stack.frames, [](const model::Frame* frame) {
+           return workspace_owner("PyTorch", *frame) == "cuBLAS";
+         });
+}
+
+std::string_view workspace_owner(std::string_view owner, const model::Frame& frame) {
+  for (const Workspace& workspace : kWorkspaces) {
+    if (workspace.taken_by == owner && (frame.*workspace.name).starts_with(workspace.prefix))
+      return workspace.library;
+  }
+  return {};
+}
+
+// torch.compile warms a graph up in its pool before it captures it.
+bool captures_a_graph(const model::NamedStack& stack) {
+  return std::ranges::any_of(stack.frames, [](const model::Frame* frame) {
+    return frame->function.starts_with("at::cuda::CUDAGraph::") ||
+           frame->file.ends_with("/cudagraph_trees.py");
+  });
 }
 
 bool main_thread_waits_for(const model::NamedStack& stack) {

@@ -33,15 +33,20 @@ struct Vendor {
 };
 
 struct Pool {
-  std::string_view name;  // As the trace has it, and as the owner of its library's code.
-  std::string_view block_noun = "block";
-  std::string_view empty_cache = "the call that empties its cache";
+  std::string_view name;              // As the trace has it, and as the owner of its library's code.
+  std::string_view block_noun;        // Without one, its blocks are called so, after its name.
+  std::string_view empty_cache;       // It is empty if the pool never gives memory back.
   std::string_view operators_binary;  // Code in it empties the cache for reasons of its own.
 
-  std::string_view cap_advice = "Raise the pool's own limit, or use less.";
+  std::string_view cap_advice = "Raise the pool's own limit.";
+  std::string_view preallocation_advice;  // It is set if the pool takes most of the card by default.
+  std::string_view leak_advice = "Find what keeps these blocks: often a list or a dictionary of results.";
   std::string_view temporary_advice;
   std::string_view fragmentation_advice = "Allocate long-lived blocks before large temporary ones.";
   std::string_view mapped_fragmentation_advice = fragmentation_advice;  // Where segments grow by mapping.
+  std::string_view streams_advice = "Reuse one or two streams, since a cached block serves only its own.";
+  std::string_view graph_pools_advice;
+  std::string_view delayed_free_advice;
 };
 
 const Vendor& vendor(trace::Vendor which);
@@ -56,6 +61,12 @@ bool is_gpu_library(std::string_view name);
 bool is_set_up_once(const model::NamedStack& stack);
 // True for a stack of a framework's own thread that runs only while the main thread waits for it.
 bool main_thread_waits_for(const model::NamedStack& stack);
+
+// The library for which code of `owner` takes a workspace from its pool in this frame, or nothing.
+std::string_view workspace_owner(std::string_view owner, const model::Frame& frame);
+
+// True for a stack that chooses a private pool for a graph.
+bool captures_a_graph(const model::NamedStack& stack);
 
 // Gives "MmBackward0" for a function of that node of a backward pass, and nothing for any other function.
 std::string_view backward_node(std::string_view function);

@@ -28,7 +28,15 @@ class Narrator {
   }
 
   void on(const GivingBack& event) { given_back_ += event.allocation.bytes; }
-  void on(const Acquired& event) { tell(event.call, kind_of(event.call), event.call.address); }
+  void on(const Acquired& event) {
+    const trace::Acquire& call = event.call;
+    tell({.call = &call,
+          .kind = kind_of(call),
+          .address = call.address,
+          .device = call.device,
+          .bytes = call.bytes,
+          .pool = call.pool});
+  }
   void on(const trace::Map& call) { tell(call, "map", call.address); }
   void on(const trace::Unmap& call) { tell(call, "unmap", call.address); }
   void on(const trace::FftPlan& plan) { tell(plan, "fft_plan"); }
@@ -44,11 +52,14 @@ class Narrator {
   // A free's record has no size, and names the thread's device.
   void on(const Released& event) {
     const auto& [call, allocation] = event;
+    // This ends a delayed free, or concerns a block in host memory.
+    if (call.space == trace::Space::Block && !allocation) return;
     tell({.call = &call,
           .kind = call.space == trace::Space::Block ? "free_tensor" : "free",
           .address = call.address,
           .device = allocation ? allocation->device : call.device,
-          .bytes = given_back_ != 0 ? given_back_ : call.bytes});
+          .bytes = given_back_ != 0 ? given_back_ : call.bytes,
+          .pool = call.pool});
   }
 
  private:

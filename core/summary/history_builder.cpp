@@ -47,18 +47,17 @@ class HistoryBuilder {
 
  private:
   void add_holders() {
-    std::map<std::tuple<std::string_view, std::string_view, Kind, trace::StringId>, uint32_t> lines;
+    std::map<std::tuple<std::string, std::string, Kind, std::string>, uint32_t> lines;
     for (const Holder& holder : account_.holders()) {
       const std::optional<Row> row = traits(holder.kind).row;
-      const bool is_shown = row || is_host_visible(holder.kind);
+      const bool is_shown = row || is_counted_apart(holder.kind);
       stack_of_.push_back(is_shown ? history_.stacks.size() : kNoStack);
       if (!is_shown) continue;
       const NamedStack& site = traced_.site(holder.stack);
+      const HolderLine line = traced_.line_of(holder);
       const auto [entry, added] =
-          lines.try_emplace({site.label, site.owner, holder.kind, holder.kernel}, lines.size());
-      if (added)
-        history_.lines.push_back(
-            {site.label, site.owner, traced_.kernel_name(holder.kernel), holder.kind, row});
+          lines.try_emplace({line.label, line.owner, line.kind, line.kernel}, lines.size());
+      if (added) history_.lines.push_back({line.label, line.owner, line.kernel, line.kind, row});
       history_.lines[entry->second].allocations += holder.allocations;
       history_.lines[entry->second].allocated_bytes += holder.allocated_bytes;
       history_.stacks.push_back({entry->second, frames_of(site)});
@@ -97,7 +96,7 @@ class HistoryBuilder {
       if (failure->snapshot.holdings.empty() && failure->snapshot.levels.requested() != 0) continue;
       landmarks_.push_back({failure->snapshot, failure == worst ? "failure" : "", history_.calls.size()});
       add_call(failure->call,
-               failure->pool != 0 ? fmt::format("A {}", traced_.pool(failure->pool).block_noun)
+               failure->pool != 0 ? fmt::format("A {}", traced_.block_noun(failure->pool))
                                   : traced_.function_name(failure->call.api),
                bounded(failure->call.bytes),
                fmt::format("failed{}{}", is_recovery(failure->fate) ? ", and the program recovered" : "",

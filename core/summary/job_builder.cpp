@@ -108,7 +108,7 @@ void JobBuilder::add_peak(const TracedProcess& traced, trace::DeviceId device) {
   if (rank.empty() || bytes == 0 || bytes <= peaks_[rank].bytes) return;
   RankPeak& peak = peaks_[rank] = {process_, bytes};
   for (const HolderLine& line : traced.lines(device, account.snapshot(Mark::Footprint).holdings)) {
-    if (!is_measured(line.kind)) peak.by_line[line.label] += line.bytes;
+    if (is_allocated(line.kind)) peak.by_line[line.label] += line.bytes;
   }
 }
 

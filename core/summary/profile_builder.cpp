@@ -32,7 +32,7 @@ class ProfileBuilder {
       const bool has_the_peak = takes_peak(kPeak, account.levels_at(Mark::Requested).requested());
       const bool has_the_tensor_peak = takes_peak(kTensorPeak, account.levels_at(Mark::Tensors).tensors());
       for (const Holder& holder : account.holders()) {
-        if (is_measured(holder.kind)) continue;
+        if (!is_allocated(holder.kind)) continue;
         profile.has_tensors |= is_tensor(holder.kind);
         const NamedStack& site = traced.site(holder.stack);
         auto& sums = profile.samples[{stack_of(site), traits(holder.kind).key, site.owner, site.id}];

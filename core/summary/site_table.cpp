@@ -44,7 +44,7 @@ void SiteTable::add(const TracedProcess& traced, trace::DeviceId device, bool ha
   const Account& account = traced.accounts()[device];
   std::vector<std::pair<SiteFigures, trace::StackId>> holders;
   for (const Holder& holder : account.holders()) {
-    if (!is_measured(holder.kind))
+    if (is_allocated(holder.kind))
       holders.emplace_back(figures_of(account, holder, has_the_peak, has_the_tensor_peak), holder.stack);
   }
   std::ranges::stable_sort(holders, std::greater{}, [](const auto& holder) { return size_of(holder.first); });

@@ -92,9 +92,12 @@ View make_view(const TracedProcess& traced, trace::DeviceId device, When when) {
   view.holders = traced.lines(device, snapshot.holdings);
   view.owners = owners_of(view.holders);
   view.host_visible = traced.lines(device, snapshot.holdings, is_host_visible);
+  view.imported = traced.lines(device, snapshot.holdings, [](Kind kind) { return kind == Kind::Imported; });
+  view.unbacked =
+      traced.lines(device, snapshot.holdings, [](Kind kind) { return kind == Kind::UnbackedTensor; });
   view.tensors_at_their_peak = traced.lines(device, account.snapshot(Mark::Tensors).holdings, is_tensor);
   view.live_at_end = traced.lines(device, account.snapshot(traced.now()).holdings, [](Kind kind) {
-    return is_demand(kind) || is_tensor(kind) || is_host_visible(kind);
+    return is_demand(kind) || is_tensor(kind) || is_counted_apart(kind);
   });
   if (when == When::Failure) {
     view.host = failure_on(traced, device)->evidence.host;

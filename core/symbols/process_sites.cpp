@@ -14,7 +14,8 @@ using Frames = std::vector<const ClassifiedFrame*>;
 // Innermost first. A damaged trace could otherwise hold a cycle, or many stacks that each take in all nodes.
 std::vector<StackId> nodes_of(const trace::Definitions& definitions, StackId stack) {
   constexpr size_t kMostFrames = 512;
-  const size_t most = kMostFrames + (definitions.stacks.at(stack).kind == FrameKind::Mixed ? 1 : 0);
+  constexpr size_t kMostJoins = 2;
+  const size_t most = kMostFrames + (definitions.stacks.at(stack).kind == FrameKind::Mixed ? kMostJoins : 0);
   std::vector<StackId> ids;
   for (StackId id = stack; id != 0 && ids.size() < most;) {
     ids.push_back(id);
@@ -77,11 +78,14 @@ ProcessSites::State::State(const trace::Definitions& definitions, std::shared_pt
 
 const Site& ProcessSites::State::site(StackId stack) {
   const auto [slot, is_new] = sites_.try_emplace(stack);
-  if (is_new) slot->second = make_site(frames_of(stack), file_names_);
+  if (!is_new) return slot->second;
+  trace::StringId compiled_function = 0;
+  slot->second = make_site(frames_of(stack, compiled_function), file_names_);
+  slot->second.compiled_function = definitions_.text(compiled_function);
   return slot->second;
 }
 
-Frames ProcessSites::State::frames_of(StackId stack) {
+Frames ProcessSites::State::frames_of(StackId stack, trace::StringId& compiled_function) {
   Frames native;
   StackId python = 0;
   for (const StackId id : nodes_of(definitions_, stack)) {
@@ -91,11 +95,24 @@ Frames ProcessSites::State::frames_of(StackId stack) {
         if (frame.code != Code::Tracer) native.push_back(&frame);
       }
     } else if (python == 0) {
-      python = node.kind == FrameKind::Mixed ? node.python : id;
+      python = id;
     }
   }
+  // A block's stack may borrow that of a call, which borrows that of its thread.
+  for (int joins = 0; joins < 3 && definitions_.stacks[python].kind == FrameKind::Mixed; ++joins) {
+    if (compiled_function == 0) compiled_function = definitions_.stacks[python].function;
+    python = definitions_.stacks[python].python;
+  }
   demote_linked_in_code(native);
-  return python == 0 ? native : interleave(native, python_calls(python));
+  std::vector<Frames> calls = python_calls(python);
+  if (compiled_function != 0) {
+    ClassifiedFrame& frame = compiled_frames_[compiled_function];
+    frame = {{.function = definitions_.text(compiled_function), .file = "<jit>", .python = true},
+             Code::Library};
+    if (calls.empty()) calls.emplace_back();
+    calls.front().insert(calls.front().begin(), &frame);
+  }
+  return interleave(native, calls);
 }
 
 // One group for each native call of the interpreter's loop, innermost first.

@@ -20,7 +20,7 @@ struct ProcessSites::State {
  private:
   using Frames = std::vector<const ClassifiedFrame*>;
 
-  Frames frames_of(trace::StackId stack);
+  Frames frames_of(trace::StackId stack, trace::StringId& compiled_function);
   std::vector<Frames> python_calls(trace::StackId stack);
   const ClassifiedFrame& python_frame(const trace::StackNode& node);
   void demote_linked_in_code(Frames& frames);
@@ -31,6 +31,7 @@ struct ProcessSites::State {
   std::string stored_names_hint_;
   FileNames file_names_;
   std::map<std::tuple<trace::StringId, trace::StringId, uint32_t>, ClassifiedFrame> python_frames_;
+  std::unordered_map<trace::StringId, ClassifiedFrame> compiled_frames_;
   std::unordered_map<const ClassifiedFrame*, ClassifiedFrame> demoted_frames_;
   std::unordered_map<trace::StackId, Site> sites_;
 };

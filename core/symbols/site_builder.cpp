@@ -67,6 +67,12 @@ Site make_site(FrameSpan frames, const FileNames& file_names) {
   const ClassifiedFrame* owning = innermost(frames, [](auto& f) { return f.user || !f.owner.empty(); });
   const bool has_owner = owning != nullptr && !owning->user;
   site.owner = has_owner ? owning->owner : "program";
+  for (const ClassifiedFrame* frame : frames) {
+    const std::string_view library = frame->user ? "" : platforms::workspace_owner(site.owner, *frame);
+    site.is_workspace = !library.empty();
+    if (site.is_workspace) site.owner = library;
+    if (site.is_workspace || frame->user) break;
+  }
 
   std::string key;
   if (frames.empty()) {

@@ -70,7 +70,9 @@ enum class FrameKind : uint8_t {
   Native,
   Python,
   PythonEntry,  // The outermost Python frame that one native call of the interpreter's loop runs.
-  Mixed,        // Not a frame: joins the native stack `caller` with the Python stack `python`.
+  // Not a frame: joins the native frames of the stack `caller` with the Python frames of the stack `python`.
+  // Either may be mixed itself. `function` may name compiled code that the innermost Python frame has called.
+  Mixed,
 };
 
 // A node in the tree of stacks. A stack's id is that of its innermost node, and exceeds its caller's.

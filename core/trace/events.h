@@ -98,17 +98,18 @@ struct Acquire : Call {
   uint64_t share = 0;         // Equal in the process that exports the memory and those that import it.
   uint64_t retired = 0;       // It takes the place of four fields of format 1.0 that nothing reads.
   bool after_launch = false;  // A kernel was launched since the previous allocation.
-  uint64_t slack = 0;         // The part of a block's `bytes` that was not asked for, where that is known.
+  uint64_t slack = 0;         // The part of `bytes` that a pool or a cache of pinned memory added, if known.
   PoolId pool = 0;            // The one that dealt out a block.
   PoolId segment_of = 0;      // The pool that will deal this memory out, where that is known in advance.
   Role role = Role::Other;
+  bool is_optional = false;  // The caller said that it can do without.
 
-  static constexpr auto fields =
-      call_fields(&Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
-                  plain(&Acquire::context), plain(&Acquire::pool_handle), plain(&Acquire::share),
-                  plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired),
-                  plain(&Acquire::retired), plain(&Acquire::after_launch), size(&Acquire::slack),
-                  plain(&Acquire::pool), plain(&Acquire::segment_of), plain(&Acquire::role));
+  static constexpr auto fields = call_fields(
+      &Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
+      plain(&Acquire::context), plain(&Acquire::pool_handle), plain(&Acquire::share),
+      plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired),
+      plain(&Acquire::after_launch), size(&Acquire::slack), plain(&Acquire::pool),
+      plain(&Acquire::segment_of), plain(&Acquire::role), plain(&Acquire::is_optional));
 };
 
 struct Release : Call {
@@ -116,9 +117,11 @@ struct Release : Call {
   Space space = Space::Address;
   bool after_launch = false;  // Kernels were launched since the program last waited.
   PoolId pool = 0;
+  bool is_delayed = false;  // The pool cannot reuse the block yet. A second Release says when it can.
 
-  static constexpr auto fields = call_fields(&Release::address, plain(&Release::space),
-                                             plain(&Release::after_launch), plain(&Release::pool));
+  static constexpr auto fields =
+      call_fields(&Release::address, plain(&Release::space), plain(&Release::after_launch),
+                  plain(&Release::pool), plain(&Release::is_delayed));
 };
 
 struct Map : Call {
@@ -154,8 +157,13 @@ enum class Action : uint8_t {
   DestroyFft,    // plan
   MakeResident,  // address
   Evict,         // address
+  // The rest concern `pool`.
+  EmptyCache,
+  FreeBlocks,          // address; every block within `bytes` of it is freed
+  UsePrivatePool,      // its handle; blocks may come from it from now on
+  ReleasePrivatePool,  // its handle
 };
-constexpr Action last_value(Action /*any*/) { return Action::Evict; }
+constexpr Action last_value(Action /*any*/) { return Action::ReleasePrivatePool; }
 
 enum class Advice : uint8_t {
   Other,
@@ -173,10 +181,11 @@ struct Operation : Call {
   uint64_t value = 0;
   uint64_t target = 0;
   StringId label = 0;
+  PoolId pool = 0;
 
   static constexpr auto fields =
       call_fields(&Operation::subject, plain(&Operation::action), plain(&Operation::value),
-                  plain(&Operation::target), plain(&Operation::label));
+                  plain(&Operation::target), plain(&Operation::label), plain(&Operation::pool));
 };
 
 // Follows the calls nested in it. `bytes` is the work area that the library reported, if it did.

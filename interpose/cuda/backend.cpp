@@ -47,6 +47,17 @@ std::optional<uint64_t> free_bytes(const Device& device, uint64_t new_context) {
   return known ? std::optional(free) : std::nullopt;
 }
 
+// Unlike its singular twin, this query succeeds for an address that the driver does not know.
+Device* device_at(const void* address) {
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  unsigned type = 0;
+  int ordinal = -1;
+  std::array<void*, 2> values{&type, &ordinal};
+  const bool known =
+      ask::cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), number(address));
+  return known && type == CU_MEMORYTYPE_DEVICE ? device::at(kBackend.vendor, ordinal) : nullptr;
+}
+
 uint64_t current_pool(const Device& device) {
   CUmemoryPool pool = nullptr;
   return ask::cuDeviceGetMemPool(&pool, device.ordinal) ? number(pool) : 0;
@@ -87,6 +98,7 @@ constinit const device::Backend kBackend{
     .processes = nvml::processes,
     .current_device = current_device,
     .current_context = [] { return number(current_context()); },
+    .device_at = device_at,
     .current_pool = current_pool,
     .pool_reserve = pool_reserve,
     .release_threshold = release_threshold,

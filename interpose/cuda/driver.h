@@ -96,6 +96,7 @@ VRAMTRACE_QUERY(kCuda, cuLibraryGetKernelCount);
 VRAMTRACE_CONTEXT_QUERY(cuMemGetAddressRange_v2);
 VRAMTRACE_CONTEXT_QUERY(cuMemGetInfo_v2);
 VRAMTRACE_QUERY(kCuda, cuMemPoolGetAttribute);
+VRAMTRACE_CONTEXT_QUERY(cuPointerGetAttributes);
 VRAMTRACE_CONTEXT_QUERY(cuStreamGetCtx);
 VRAMTRACE_CONTEXT_QUERY(cuStreamIsCapturing);
 VRAMTRACE_QUERY(kCuda, cuThreadExchangeStreamCaptureMode);

@@ -53,10 +53,11 @@ int import_external(HookCall& call, CUexternalMemory* memory, const CUDA_EXTERNA
       call, request(Space::Object, Memory::Imported, from != nullptr ? from->size : 0), memory);
 }
 
+// The imported object has the memory already, so these are only addresses.
 int map_external_buffer(HookCall& call, CUdeviceptr* address, CUexternalMemory /*memory*/,
                         const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* part) {
   return device::acquire_in_context(
-      call, request(Space::Address, Memory::Imported, part != nullptr ? part->size : 0), address);
+      call, request(Space::Address, Memory::Reserved, part != nullptr ? part->size : 0), address);
 }
 
 constexpr auto map_external_array = [](HookCall& call, CUmipmappedArray* array, auto... /*from*/) {

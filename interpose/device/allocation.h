@@ -9,11 +9,19 @@
 
 namespace vramtrace::interpose::device {
 
+// A cache of pinned memory sets this to what it was asked for, while it takes a rounded size from the driver.
+inline constinit thread_local uint64_t pinned_bytes_asked_for = 0;
+
 // `succeeded` reads the call's outputs into the record.
 template <class Succeeded>
 int acquire(HookCall& call, trace::Acquire& record, Device* device, Succeeded&& succeeded) {
   record.device = id_of(device);
   record.after_launch = note_allocation();
+  if (record.memory == trace::Memory::Pinned) {
+    const uint64_t asked = std::exchange(pinned_bytes_asked_for, 0);
+    // A far larger one is a reserve for many requests.
+    if (asked < record.bytes && asked >= record.bytes / 2) record.slack = record.bytes - asked;
+  }
   begin_change();
   const int result = call.record(record, Stack::Always, [&] {
     end_change();

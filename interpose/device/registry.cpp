@@ -12,7 +12,28 @@ struct Definer {
   std::mutex mutex;
 };
 
+template <class Question, class... Arguments>
+Device* first_answer(Question Backend::*question, Arguments... arguments) {
+  for (size_t vendor = 0; vendor < kMaxVendors; ++vendor) {
+    const Backend* const backend = devices_of(static_cast<trace::Vendor>(vendor)).backend;
+    if (backend == nullptr || backend->*question == nullptr) continue;
+    if (Device* const device = (backend->*question)(arguments...)) return device;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+Device* holding(const void* address) { return first_answer(&Backend::device_at, address); }
+
+Device* current() {
+  if (Device* const device = first_answer(&Backend::current_device)) return device;
+  // A thread with no context can only mean the one device that the program has used.
+  Device* only = nullptr;
+  size_t count = 0;
+  for_each_device([&](Device& device) { only = ++count == 1 ? &device : nullptr; });
+  return only;
+}
 
 const Backend* backend_of(trace::Vendor vendor) {
   for (const Hook* hook : all_hooks()) {
@@ -34,6 +55,7 @@ Device* define(const Backend& backend, trace::Device description) {
                                   .capacity = description.capacity,
                                   .uuid = description.uuid};
   devices.used = std::max<size_t>(devices.used, description.ordinal + 1);
+  devices.backend = &backend;
   slot.device = device;
   slot.id = device->id;
   return device;

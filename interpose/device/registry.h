@@ -26,7 +26,8 @@ struct Slot {
 struct VendorDevices {
   // A back end sets this if its driver has just one device, which spares a query in each call.
   std::atomic<Device*> only{nullptr};
-  std::atomic<size_t> used{0};  // No slot from this one on is filled.
+  std::atomic<const Backend*> backend{nullptr};  // It is null until a device is defined.
+  std::atomic<size_t> used{0};                   // No slot from this one on is filled.
   std::array<Slot, kMaxOrdinals> slots;
 };
 
@@ -53,6 +54,10 @@ inline trace::DeviceId id_at(trace::Vendor vendor, int ordinal) {
     return id_of(at(vendor, ordinal));
   return id;
 }
+
+// These two ask only the drivers that the program has used, and give null if none knows.
+Device* holding(const void* address);
+Device* current();
 
 // Null unless a device has that id.
 Device* with_id(trace::DeviceId id);

@@ -15,7 +15,7 @@ namespace {
 
 bool is_still_loaded(const Hook& hook, void* real) {
   const std::optional<LoadedObject> object = object_containing(real);
-  return object && object->symbol(hook.name) == real;
+  return object && (!hook.is_exported || object->symbol(hook.name) == real);
 }
 
 }  // namespace
@@ -85,6 +85,7 @@ void* wrap(Hook& hook, void* real) noexcept {
         }
       }
     }
+    if (!hook.is_exported) return;
     recorder().note_gap(
         true, fmt::format("{} is defined by over {} libraries, and some were not traced", hook.name, kSlots));
   });

@@ -33,6 +33,8 @@ struct Api {
       nullptr;  // Set where our export is looked up for its own sake, with nothing behind it.
 };
 
+inline constexpr Api kNoApi{.library = "", .not_initialised = 0};
+
 // Where the loader would have sent a call to the exported name from code in [begin, end).
 struct Binding {
   uintptr_t begin;
@@ -49,6 +51,7 @@ struct Hook {
   const char* name;
   const Api& api;
   void* (*wrapper)(size_t slot);
+  bool is_exported = true;
   std::array<std::atomic<void*>, kSlots> slots{};
   std::atomic<const Binding*> bindings{nullptr};
   std::atomic<trace::StringId> name_id{0};
@@ -64,7 +67,7 @@ inline std::span<Hook* const> all_hooks() { return {&first_hook, &past_last_hook
 // linked with. Belongs inside `contain`.
 void* resolve(const Hook& hook, const std::optional<LoadedObject>& caller);
 
-// What to hand to a program that looked up `real`.
+// What to hand to a program that looked up `real`. It is `real` itself if that cannot be hooked.
 void* wrap(Hook& hook, void* real) noexcept;
 
 [[gnu::cold]] void* bind_export(Hook& hook, const void* caller) noexcept;
@@ -155,6 +158,19 @@ struct FlatThunks<Self, Handler, Result(Arguments...)> {
 
 #define VRAMTRACE_RAW_HOOK(api, name, Function, handler) \
   VRAMTRACE_HOOK_WITH(Thunks, api, name, Function, handler)
+
+// A hook that only `dlsym` hands out, for a name that other libraries may define for their own purposes.
+#define VRAMTRACE_LOOKUP_HOOK(name, Function, handler)              \
+  VRAMTRACE_UNEXPORTED_HOOK(hook_##name, #name, Function, handler); \
+  [[gnu::section("vramtrace_hooks"), gnu::used]] constinit Hook* const listed_##name = &hook_##name
+
+// A hook for a function that has no lasting name. Our own code puts `wrap(variable, real)` in its place.
+#define VRAMTRACE_PRIVATE_HOOK(variable, Function, handler) \
+  VRAMTRACE_UNEXPORTED_HOOK(variable, "", Function, handler)
+
+#define VRAMTRACE_UNEXPORTED_HOOK(variable, name, Function, handler) \
+  extern Hook variable;                                              \
+  constinit Hook variable { name, kNoApi, Thunks<variable, Constant<handler>, Function>::wrapper, false }
 
 #define VRAMTRACE_HOOK_WITH(Entries, api, name, Function, handler)                                   \
   extern Hook hook_##name;                                                                           \

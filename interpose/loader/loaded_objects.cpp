@@ -226,6 +226,25 @@ void LoadedObject::overwrite(uintptr_t* slot, uintptr_t value) const {
   if (is_protected) mprotect(reinterpret_cast<void*>(page), page_bytes, PROT_READ);
 }
 
+bool LoadedObject::divert(const void* function, const void* replacement) const {
+  const auto wanted = reinterpret_cast<uintptr_t>(function);
+  bool is_diverted = false;
+  for (const auto& segment : segments_) {
+    if (segment.p_type != PT_GNU_RELRO || function == replacement) continue;
+    // Some linkers round the range up past the data that is mapped.
+    const uintptr_t begin = (range_of(segment).begin + sizeof(uintptr_t) - 1) & -sizeof(uintptr_t);
+    const uintptr_t end = std::clamp(segment_at(reinterpret_cast<void*>(begin)).end, begin,
+                                     std::max(begin, range_of(segment).end));
+    for (uintptr_t& word :
+         std::span(reinterpret_cast<uintptr_t*>(begin), (end - begin) / sizeof(uintptr_t))) {
+      if (word != wanted) continue;
+      overwrite(&word, reinterpret_cast<uintptr_t>(replacement));
+      is_diverted |= word != wanted;
+    }
+  }
+  return is_diverted;
+}
+
 std::optional<LoadedObject> find_object(const std::function<bool(const LoadedObject&)>& wanted) {
   struct Search {
     const std::function<bool(const LoadedObject&)>& wanted;

@@ -56,6 +56,9 @@ class LoadedObject {
   void for_each_reference(const std::function<void(const Reference&)>& use) const;
   // Also where the loader has since made the word read-only.
   void overwrite(uintptr_t* slot, uintptr_t value) const;
+  // Overwrites each pointer to `function` among the object's constants, such as its tables of virtual
+  // functions. False if there is none, or if they are the same.
+  bool divert(const void* function, const void* replacement) const;
 
  private:
   AddressRange range_of(const ElfW(Phdr) & segment) const {

@@ -10,7 +10,7 @@
 // return address, which a tail call hides. Each caller gets an entry that belongs to its own version.
 //
 // The C runtime's start files give every object an initialiser that calls __gmon_start__ where that exists.
-// This is after the object is relocated, and before any of its own code runs.
+// This is after the object is relocated, and before any of its own code runs. Pools hook it then too.
 #include <atomic>
 #include <bitset>
 #include <cerrno>
@@ -18,6 +18,7 @@
 
 #include "interpose/base/contain.h"
 #include "interpose/loader/hook.h"
+#include "interpose/pools/pool.h"
 
 namespace vramtrace::interpose {
 namespace {
@@ -117,7 +118,9 @@ void rebind_object_at(const void* address) {
       find_object([](const LoadedObject& /*object*/) { return true; });
   if (!has_done_the_program.exchange(true)) rebind(*program, *self);
   const std::optional<LoadedObject> object = object_containing(address);
-  if (object && !object->is_this_library() && object->begin() != program->begin()) rebind(*object, *self);
+  if (!object || object->is_this_library()) return;
+  if (object->begin() != program->begin()) rebind(*object, *self);
+  pools::attach_pools_to(*object);
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 // in. Where another tool has filled an entry, it still gets every call, and its handles and results stand.
 #include "interpose/nvtx/injection.h"
 
-#include <nvtx3/nvToolsExt.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
@@ -60,11 +58,12 @@ std::string text_of(const wchar_t* text) {
 }
 
 std::string text_of(const nvtxEventAttributes_t* event) {
-  if (event == nullptr) return {};
-  if (event->messageType == NVTX_MESSAGE_TYPE_ASCII) return text_of(event->message.ascii);
-  if (event->messageType == NVTX_MESSAGE_TYPE_UNICODE) return text_of(event->message.unicode);
+  return event != nullptr ? nvtx::text_of(event->messageType, event->message) : "";
+}
+
+std::string name_of_handle(const void* handle) {
   const std::lock_guard lock(handles().mutex);
-  const auto known = handles().names.find(event->message.registered);
+  const auto known = handles().names.find(handle);
   return known != handles().names.end() ? *known->second : "";
 }
 
@@ -140,6 +139,7 @@ void create_domain(nvtxDomainHandle_t& handle, nvtxDomainHandle_t /*none*/, Text
     if (handle == nullptr && text_of(text) == kCostlyDomain) return;
     const std::lock_guard lock(handles().mutex);
     const std::string& name = remember(handle, text_of(text));
+    handles().names[handle] = &name;
     if (std::ranges::find(kLibraryDomains, name) != kLibraryDomains.end()) return;
     const auto vacant = std::find(domains.begin() + 1, domains.end(), nullptr);
     if (index_of(handle) == kIgnored && vacant != domains.end()) *vacant = handle;
@@ -224,6 +224,14 @@ constexpr Api kNvtx{
     .library = "", .not_initialised = 0, .stand_in = [] { return reinterpret_cast<void*>(no_other_tool); }};
 
 }  // namespace
+
+std::string text_of(uint32_t type, nvtxMessageValue_t message) {
+  if (type == NVTX_MESSAGE_TYPE_ASCII) return text_of(message.ascii);
+  if (type == NVTX_MESSAGE_TYPE_UNICODE) return text_of(message.unicode);
+  return type == NVTX_MESSAGE_TYPE_REGISTERED ? name_of_handle(message.registered) : "";
+}
+
+std::string name_of(nvtxDomainHandle_t domain) { return name_of_handle(domain); }
 
 void ask_for_ranges() {
   const std::optional<LoadedObject> self = object_containing(&ranges_started);

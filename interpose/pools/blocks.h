@@ -12,7 +12,7 @@
 #include "interpose/device/readings.h"
 #include "interpose/device/registry.h"
 #include "interpose/pools/pool.h"
-#include "interpose/recorder/open_call.h"
+#include "interpose/recorder/hook_call.h"
 
 namespace vramtrace::interpose::pools {
 
@@ -22,19 +22,28 @@ struct Place {
   int ordinal;
 };
 
-namespace detail {
+inline Place place_of(const device::Device& device) { return {device.backend.vendor, device.ordinal}; }
 
-// Calls `write(lane, id)` unless this thread is inside a hook already, and hides our own use of errno.
-template <class Write>
-void with_lane(Pool& pool, const void* frame, Write&& write) {
+// Calls `work(lane)` unless this thread is inside a hook already, and hides our own use of errno.
+template <class Work>
+void with_lane(const void* frame, Work&& work) {
   OpenCall open_call;
   if (!open_call.open(kEveryApi, frame)) [[unlikely]]
     return;
   const int saved_errno = *this_thread.error_number;
-  if (const trace::PoolId id = id_of(pool); id != 0) [[likely]]
-    write(*this_thread.lane, id);
+  work(*this_thread.lane);
   *this_thread.error_number = saved_errno;
   open_call.close();
+}
+
+namespace detail {
+
+template <class Write>
+void write_for(Pool& pool, const void* frame, Write&& write) {
+  with_lane(frame, [&](Lane& lane) {
+    if (const trace::PoolId id = id_of(pool); id != 0) [[likely]]
+      write(lane, id);
+  });
 }
 
 inline trace::Acquire block_request(Lane& lane, const void* frame, trace::PoolId pool, Place place,
@@ -51,13 +60,15 @@ inline trace::Acquire block_request(Lane& lane, const void* frame, trace::PoolId
 
 }  // namespace detail
 
+inline constexpr auto kNoDetails = [](trace::Acquire& /*record*/) {};
+
 // `add_details(record)` may set what else the pool knows, such as the block's slack or its stream.
 template <class AddDetails>
 void report_taken(Pool& pool, const void* frame, Place place, const void* address, uint64_t bytes,
                   AddDetails&& add_details) {
-  detail::with_lane(pool, frame, [&](Lane& lane, trace::PoolId id) {
+  detail::write_for(pool, frame, [&](Lane& lane, trace::PoolId id) {
     trace::Acquire record = detail::block_request(lane, frame, id, place, bytes);
-    record.address = reinterpret_cast<uintptr_t>(address);
+    record.address = number(address);
     add_details(record);
     lane.append(record);
     lane.tend(record);
@@ -65,25 +76,43 @@ void report_taken(Pool& pool, const void* frame, Place place, const void* addres
   });
 }
 
-inline void report_freed(Pool& pool, const void* frame, const void* address) {
-  detail::with_lane(pool, frame, [address](Lane& lane, trace::PoolId id) {
+// A free that is delayed is reported once more when the block can be used again.
+inline void report_freed(Pool& pool, const void* frame, const void* address, bool is_delayed = false) {
+  // A pool that has dealt out only host memory must not start a trace.
+  if (pool.id.load(std::memory_order_relaxed) == 0) [[unlikely]]
+    return;
+  detail::write_for(pool, frame, [=](Lane& lane, trace::PoolId id) {
     trace::Release record;
     record.space = trace::Space::Block;
     record.pool = id;
-    record.address = reinterpret_cast<uintptr_t>(address);
+    record.address = number(address);
+    record.is_delayed = is_delayed;
     record.start = ticks();
     lane.append(record);
   });
 }
 
-inline void report_refused(Pool& pool, const void* frame, Place place, uint64_t bytes) {
-  detail::with_lane(pool, frame, [&](Lane& lane, trace::PoolId id) {
+template <class AddDetails>
+void report_refused(Pool& pool, const void* frame, Place place, uint64_t bytes, AddDetails&& add_details) {
+  detail::write_for(pool, frame, [&](Lane& lane, trace::PoolId id) {
     if (const device::Backend* backend = device::backend_of(place.vendor))
       device::record_failure_evidence(lane, *backend, device::at(place.vendor, place.ordinal), 0);
     trace::Acquire record = detail::block_request(lane, frame, id, place, bytes);
     record.outcome = trace::Outcome::OutOfMemory;
+    add_details(record);
     lane.append(record);
     lane.tend(record);
+  });
+}
+
+// Records a call to the pool itself, under that name. It takes no time, since the driver's calls in it have
+// theirs.
+inline void report_call(Pool& pool, const void* frame, std::string_view name, trace::Operation record) {
+  detail::write_for(pool, frame, [&](Lane& lane, trace::PoolId id) {
+    record.pool = id;
+    record.api = intern_text(name);
+    record.stack = lane.start_with_stack(record, frame);
+    lane.append(record);
   });
 }
 

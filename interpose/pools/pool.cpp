@@ -1,5 +1,7 @@
 #include "interpose/pools/pool.h"
 
+#include <fmt/core.h>
+
 #include <mutex>
 #include <span>
 
@@ -41,9 +43,21 @@ trace::PoolId define(Pool& pool) noexcept {
   return pool.id;
 }
 
-void define_pools_in(std::string_view path) {
+void attach_pools_to(const LoadedObject& object) {
+  for (const Pool* pool : std::span(&first_pool, &past_last_pool)) {
+    if (pool->attach != nullptr) pool->attach(object);
+  }
+}
+
+void note_pools_in(std::string_view path) {
   for (Pool* pool : std::span(&first_pool, &past_last_pool)) {
     if (!pool->binary.empty() && base_name(path).starts_with(pool->binary)) id_of(*pool);
+    if (pool->library.empty() || pool->is_hooked || path.find(pool->library) == std::string_view::npos)
+      continue;
+    recorder().note_gap(
+        false, fmt::format("This build of {} is stripped or not known, so vramtrace cannot see inside its "
+                           "pool. Only what that takes from the driver is shown, and not its own failures.",
+                           pool->name));
   }
 }
 

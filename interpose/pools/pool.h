@@ -1,6 +1,6 @@
 // A pool is anything that takes memory and deals it out in blocks. One line names it:
 //
-//   VRAMTRACE_POOL(pool, "PyTorch", "libc10_cuda.so");
+//   VRAMTRACE_POOL(pool, .name = "RMM", .attach = hook_references);
 //
 // It gets its id and its definition in the trace only when it is first needed, so a process that never loads
 // the library defines no pool. blocks.h has the functions through which it reports.
@@ -11,6 +11,10 @@
 
 #include "core/trace/fields.h"
 
+namespace vramtrace::interpose {
+class LoadedObject;
+}
+
 namespace vramtrace::interpose::pools {
 
 // One that the program names may be made at run time. It and its texts must then never be freed.
@@ -19,6 +23,12 @@ struct Pool {
   // How the file name of the allocator's binary begins. Set it only if the allocator may pass on a driver's
   // allocations as they are and report no block, since the reader then recognises them by their stacks.
   std::string_view binary{};
+  // It is given each object that is loaded, before the object's code runs and inside `contain`.
+  void (*attach)(const LoadedObject& object) = nullptr;
+  // If code whose path has this in it calls the driver while the pool is not hooked, the trace says so.
+  std::string_view library{};
+  std::atomic<bool> is_hooked{false};
+
   std::atomic<trace::PoolId> id{0};  // It is 0 until this process has defined the pool.
   Pool* defined_before = nullptr;
 };
@@ -33,8 +43,10 @@ inline trace::PoolId id_of(Pool& pool) {
   return id;
 }
 
-// Defines each pool whose `binary` begins the name of this file. The recorder calls it for each module.
-void define_pools_in(std::string_view path);
+void attach_pools_to(const LoadedObject& object);
+
+// The recorder calls this for each binary that turns up on a stack.
+void note_pools_in(std::string_view path);
 
 // A forked child has a trace of its own, so it must define its pools again.
 void forget_parents_pools();

@@ -57,6 +57,8 @@ class Lane {
     return stacks_.capture(frame, [] {});
   }
 
+  StackCapture& stacks() { return stacks_; }
+
   // Reading the clock waits for the work before it, so it goes first, and again after a slow unwinding.
   trace::StackId start_with_stack(trace::Call& call, const void* frame) {
     call.start = ticks();

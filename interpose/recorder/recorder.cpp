@@ -193,7 +193,7 @@ trace::StringId Recorder::intern(std::string_view text, Need need) {
 trace::ModuleId Recorder::intern(trace::Module module) {
   const std::string key = fmt::format("{} {} {}", module.build_id, module.modified_ns, module.path);
   // This comes first, so that no thread can use the module while its pool is undefined.
-  pools::define_pools_in(module.path);
+  pools::note_pools_in(module.path);
   const std::lock_guard lock(mutex_);
   return find_or_define(modules_, std::hash<std::string>()(key), Need::Usual, [&module](uint32_t id) {
     module.id = id;
@@ -242,10 +242,12 @@ trace::StackId Recorder::intern(const std::vector<trace::StackNode>& frames) {
   return stack;
 }
 
-trace::StackId Recorder::join(trace::StackId native, trace::StackId python) {
+trace::StackId Recorder::join(trace::StackId native, trace::StackId python,
+                              trace::StringId compiled_function) {
   const std::lock_guard lock(mutex_);
   if (python == 0) return 0;  // The native frames alone would blame the wrong line.
-  return intern_node({.caller = native, .kind = trace::FrameKind::Mixed, .python = python});
+  return intern_node(
+      {.caller = native, .kind = trace::FrameKind::Mixed, .function = compiled_function, .python = python});
 }
 
 void Recorder::note_gap(bool loses_events, const std::string& text) {

@@ -43,7 +43,7 @@ class Recorder {
   void add(const trace::Pool& pool);
   // `frames` are innermost first, and their ids and callers are filled in here.
   trace::StackId intern(const std::vector<trace::StackNode>& frames);
-  trace::StackId join(trace::StackId native, trace::StackId python);
+  trace::StackId join(trace::StackId native, trace::StackId python, trace::StringId compiled_function = 0);
 
   void note_gap(bool loses_events, const std::string& text);
   void anchor_if_due();

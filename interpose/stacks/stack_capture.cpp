@@ -51,10 +51,24 @@ void StackCapture::forget() {
   trie_ = {};
   python_ = {};
   rules_ = decltype(rules_)();
+  joined_ = decltype(joined_)();
   modules_.clear();
   misses_while_full_ = 0;
   if (counted_bytes_ != 0) --per_process<CacheBytes>().lanes;
   per_process<CacheBytes>().total -= std::exchange(counted_bytes_, 0);
+}
+
+trace::StackId StackCapture::join(trace::StackId native, trace::StackId python,
+                                  std::string_view compiled_function) {
+  constexpr size_t kMostJoined = 65536;
+  const uint64_t key = mix(uint64_t{native} << 32 | python, std::hash<std::string_view>()(compiled_function));
+  if (const auto known = joined_.find(key); known != joined_.end()) return known->second;
+  trace::StackId stack = 0;
+  contain([&] {
+    if (joined_.size() == kMostJoined) joined_.clear();
+    stack = joined_[key] = recorder().join(native, python, recorder().intern(compiled_function));
+  });
+  return stack;
 }
 
 void StackCapture::move_to_this_thread() {
@@ -165,7 +179,7 @@ trace::StackId StackCapture::learn(const void* frame) noexcept {
     // Unwinding is also what finds the interpreter.
     const trace::StackId native = known < kIrregular ? known : unwind(frame, known != kIrregular, !is_full);
     stack = python_.find_or_learn(native, !is_full);
-    const size_t bytes = trie_.bytes() + python_.bytes() + table_bytes(rules_);
+    const size_t bytes = trie_.bytes() + python_.bytes() + table_bytes(rules_) + table_bytes(joined_);
     if (counted_bytes_ == 0) ++all.lanes;
     all.total += bytes - std::exchange(counted_bytes_, bytes);
   });

@@ -38,6 +38,11 @@ class StackCapture {
     return stack;
   }
 
+  // The native frames of one stack under the Python frames of another, and perhaps a function that those
+  // called.
+  trace::StackId join(trace::StackId native, trace::StackId python, std::string_view compiled_function = {});
+  bool has_python_frames() const { return python_.innermost_frame() != nullptr; }
+
   // For the thread that takes the lane over.
   void move_to_this_thread();
 
@@ -67,6 +72,7 @@ class StackCapture {
   StackTrie trie_;
   PythonStack python_;
   tsl::robin_map<uintptr_t, UnwindRule, Hash> rules_;
+  tsl::robin_map<uint64_t, trace::StackId> joined_;
   std::vector<KnownModule> modules_;
   size_t counted_bytes_ = 0;
   size_t misses_while_full_ = 0;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kHeadings =
     "time_ns,duration_ns,host,pid,rank,thread,device,event,name,outcome,result,bytes,address,site,location,"
-    "owner,requested_bytes,tensor_bytes,footprint_bytes\n";
+    "owner,requested_bytes,tensor_bytes,footprint_bytes,pool\n";
 
 // A spreadsheet runs a cell that begins like a formula, even a quoted one.
 std::string cell(std::string_view raw) {
@@ -35,6 +35,7 @@ class RowWriter final : public model::EventWriter {
                              source.definitions.process.pid, cell(source.definitions.process.rank))),
         sites_(source.definitions.stacks.size()) {
     for (const trace::String& string : source.definitions.strings) names_.push_back(cell(string.text));
+    for (const trace::Pool& pool : source.definitions.pools) pools_.push_back(cell(pool.name));
     for (trace::DeviceId device = 0; device < source.device_names.size(); ++device)
       devices_.push_back(device == 0 ? "" : source.device_names[device]);
   }
@@ -61,7 +62,8 @@ class RowWriter final : public model::EventWriter {
           devices_[event.device], event.kind);
     }
     const model::Levels& levels = *event.levels;
-    add(FMT_COMPILE(",{},{},{}\n"), levels.requested(), levels.tensors(), levels.footprint());
+    add(FMT_COMPILE(",{},{},{},{}\n"), levels.requested(), levels.tensors(), levels.footprint(),
+        pools_[event.pool]);
     write_block(out_, buffer_);
   }
 
@@ -82,7 +84,7 @@ class RowWriter final : public model::EventWriter {
   }
 
   void phase_row(trace::Ticks time, uint32_t thread, std::string_view kind, trace::StringId name) {
-    add(FMT_COMPILE("{},,{},{},,{},{},,,,,,,,,,\n"), source_.time_ns(time), process_, thread, kind,
+    add(FMT_COMPILE("{},,{},{},,{},{},,,,,,,,,,,\n"), source_.time_ns(time), process_, thread, kind,
         names_[name]);
     write_block(out_, buffer_);
   }
@@ -102,6 +104,7 @@ class RowWriter final : public model::EventWriter {
   std::string process_;
   std::vector<std::string> sites_;
   std::vector<std::string> names_;
+  std::vector<std::string> pools_;
   std::vector<std::string> devices_;
   std::map<uint64_t, trace::StringId> open_phases_;
 };

@@ -63,7 +63,11 @@ void Failures::on(const trace::Reading& reading) {
 void Failures::on(const trace::Neighbour& neighbour) { evidence().neighbours.push_back(neighbour); }
 
 void Failures::on_failure(const trace::Acquire& call) {
-  examine({.call = call, .memory = call.memory, .pool = call.space == trace::Space::Block ? call.pool : 0});
+  examine({.call = call,
+           .memory = call.memory,
+           .pool = call.space == trace::Space::Block ? call.pool : 0,
+           .private_pool = call.space == trace::Space::Block ? call.pool_handle : 0,
+           .is_optional = call.is_optional});
 }
 
 void Failures::on(const trace::Operation& call) {
@@ -145,6 +149,7 @@ void Failures::add_attempt(uint32_t thread, Failure attempt) {
   const trace::Call call = attempt.call;
   attempt.began = call.start;
   attempt.refused = call.outcome == trace::Outcome::Refused;
+  attempt.capped_pool = attempt.pool;
   attempt.attempts = 1;
   attempt.in_failed_calls = call.duration;
   attempt.slowest = {call, attempt.snapshot.levels, attempt.evidence.free};
@@ -157,6 +162,7 @@ void Failures::add_attempt(uint32_t thread, Failure attempt) {
       add_attempts(so_far, attempt);
       attempt.began = so_far.began;
       attempt.refused |= so_far.refused;
+      if (attempt.pool != 0) attempt.capped_pool = so_far.capped_pool;
       attempt.attempts = so_far.attempts;
       attempt.in_failed_calls = so_far.in_failed_calls;
       attempt.slowest = so_far.slowest;
@@ -237,6 +243,7 @@ Failures::GroupKey Failures::key_of(const Failure& failure, Fate fate) const {
 }
 
 void Failures::merge(Failure failure) {
+  if (failure.is_optional && failure.fate == Fate::Survived) failure.fate = Fate::MadeDo;
   const auto [entry, added] = groups_.try_emplace(key_of(failure, failure.fate), state_.merged.size());
   if (!added) {
     Failure& first = state_.merged[entry->second];
@@ -266,7 +273,9 @@ void Failures::finish() {
   const bool others_went_on = allocations() != state_.allocations_at_last_failure;
   for (Failure& failure : undecided) {
     const bool is_last = &failure == &undecided.back();
-    if (!is_last) {
+    if (failure.is_optional && (!is_last || !ending.is_bad() || failure.thread_went_on)) {
+      failure.fate = Fate::MadeDo;
+    } else if (!is_last) {
       failure.fate = failure.thread_went_on || ending.is_clean() ? Fate::Survived : Fate::Unknown;
     } else if (ending.is_clean() || ending.may_be_running || ending.by_own_job) {
       failure.fate =
@@ -277,7 +286,7 @@ void Failures::finish() {
           process_.seconds(process_.now() - std::min(process_.now(), time(failure))) > kLongestDyingSeconds;
       failure.fate = ending.is_bad() && !failure.thread_went_on && !lingered ? Fate::Fatal : Fate::Unknown;
     }
-    if (is_last && failure.fate != Fate::Survived) {
+    if (is_last && failure.fate != Fate::Survived && !is_recovery(failure.fate)) {
       take_holdings(failure);
       state_.merged.push_back(std::move(failure));
     } else {

@@ -47,10 +47,15 @@ struct Failure {
   Ticks began = 0;
   Attempt slowest;  // Of attempts that took about as long, it is the first.
   Tally freed_meanwhile;
+  // The pool that refused without asking for more. It may be one that `pool` runs on, and is 0 if the driver
+  // did fail.
+  trace::PoolId capped_pool = 0;
+  uint64_t private_pool = 0;  // The one that was asked.
+  bool is_optional = false;
 
   VRAMTRACE_MEMBERS(call, action, memory, pool, kernel, local_per_thread, plan, snapshot, evidence, refused,
                     fate, thread_went_on, granted_bytes, episodes, attempts, in_failed_calls, until_recovered,
-                    began, slowest, freed_meanwhile)
+                    began, slowest, freed_meanwhile, capped_pool, private_pool, is_optional)
 };
 
 // A failure whose fate is unknown may have ended the program, and so counts as an error too.

@@ -1,4 +1,4 @@
-// A pool failed although its unused cache, taken together, was large enough.
+// A pool failed although the unused cache that could serve the request, taken together, was large enough.
 #include "core/analyses/failures/failures.h"
 #include "core/analyses/pools.h"
 
@@ -16,11 +16,13 @@ struct Fragmentation {
   VRAMTRACE_MEMBERS(call, unused, largest_gap, pinned, pins, pool)
 };
 
-void measure_gaps(const Ledger& ledger, Fragmentation& found) {
+void measure_gaps(Ledger& ledger, uint64_t private_pool, Fragmentation& found) {
   const auto blocks = ledger.blocks_of(found.pool, found.call.device);
   auto block = blocks.begin();
   std::map<HolderId, Tally> pins;
   for (const auto& [range, segment] : ledger.segments_of(found.pool, found.call.device)) {
+    const Holder* const cache = ledger.cache_around(found.pool, found.call.device, range);
+    if (cache != nullptr && !can_serve(*cache, found.call.stream, private_pool)) continue;
     while (block != blocks.end() && block->first.begin < range.begin) ++block;
     const auto first = block;
     uint64_t free_from = range.begin;
@@ -54,10 +56,14 @@ struct Fragments final : Tracker {
   void examine(const trace::Acquire& call) {
     const Account& account = process_.accounts()[call.device];
     if (process_.get<Pools>().of(call.pool, call.device).now.unused() < bounded(call.bytes)) return;
-    const int64_t unused = levels_of_pool(call.pool, account, account.snapshot(call.start).holdings).unused();
+    const std::vector<Holding> holdings = account.snapshot(call.start).holdings;
+    int64_t unused = levels_of_pool(call.pool, account, holdings).unused();
+    for (const Holding& holding : stranded_cache(call.pool, call.stream, call.pool_handle, account, holdings))
+      unused -= holding.tally.bytes;
+    if (unused < bounded(call.bytes)) return;
     Fragmentation& found = by_place[{process_.place(call.stack), call.device}];
     found = {.call = call, .unused = unused, .pool = call.pool};
-    measure_gaps(process_.ledger, found);
+    measure_gaps(process_.ledger, call.pool_handle, found);
   }
 
   // Places depend on names, so they are not stored.
@@ -87,7 +93,7 @@ void find_fragmentation(const TracedProcess& process, Findings& found) {
     if (is_decisive) finding.fate = decisive->fate;
     finding.title =
         fmt::format("{} could not place a {} of {} in {} of unused cache", process.pool_name(split.pool),
-                    pool.block_noun, format_bytes(request), format_bytes(split.unused));
+                    process.block_noun(split.pool), format_bytes(request), format_bytes(split.unused));
     if (split.largest_gap) {
       finding.evidence.push_back(fmt::format(
           "The largest free block was {}{}.", format_bytes(*split.largest_gap),

@@ -15,14 +15,25 @@ int64_t unused_cache(const TracedProcess& process, const Failure& failure, trace
   return levels_of_pool(pool, process.accounts()[failure.call.device], failure.snapshot.holdings).unused();
 }
 
+// Only this much would go back to the driver.
+int64_t idle_cache(const TracedProcess& process, const Failure& failure, trace::PoolId pool) {
+  int64_t bytes = 0;
+  for (const auto& [id, tally] : failure.snapshot.holdings) {
+    const Holder& holder = process.accounts()[failure.call.device].holders()[id];
+    if (holder.pool == pool && holder.kind == Kind::IdleCache) bytes += tally.bytes;
+  }
+  return bytes;
+}
+
 std::string title_of(const TracedProcess& process, const Failure& failure) {
   const std::string device = process.device_name(failure.call.device);
   const std::string function = process.function_name(failure.call.api);
   const std::string size = format_bytes(failure.call.bytes);
   const std::string& owner = process.site(failure.call.stack).owner;
   if (failure.pool != 0) {
-    return fmt::format("{} could not get {} for a {} on {}", process.pool_name(failure.pool), size,
-                       process.pool(failure.pool).block_noun, device);
+    const std::string& compiled = process.site(failure.call.stack).compiled_function;
+    return fmt::format("{} could not get {} for {} on {}", process.pool_name(failure.pool), size,
+                       compiled.empty() ? "a " + process.block_noun(failure.pool) : compiled, device);
   }
   if (failure.plan) {
     return fmt::format("the cuFFT plan {} could not get {} on {}", plan_name(process, *failure.plan),
@@ -61,17 +72,20 @@ void add_holders(const TracedProcess& process, const Failure& failure, const std
   }
   if (failure.pool != 0 && !lines.empty()) {
     const int64_t cache = unused_cache(process, failure, failure.pool);
-    finding.evidence.push_back(
-        fmt::format("{}'s unused cache, {} in all, {}.", process.pool_name(failure.pool), format_bytes(cache),
-                    cache >= bounded(failure.call.bytes) ? "would have covered it in one piece"
-                                                         : "would not have covered it"));
+    finding.evidence.push_back(fmt::format(
+        "{}'s unused cache, {} in all, {}.", process.pool_name(failure.pool), format_bytes(cache),
+        cache >= bounded(failure.call.bytes) ? "would have covered it, had it been usable in one piece"
+                                             : "would not have covered it"));
   }
 }
 
 std::string advice_for(const TracedProcess& process, const Failure& failure,
                        const std::vector<HolderLine>& lines) {
   const int64_t request = bounded(failure.call.bytes);
-  const int64_t missing = request - free_at(process, failure);
+  // A pool with a limit of its own would put its unused part to use if it were larger.
+  const int64_t missing =
+      request - free_at(process, failure) -
+      (failure.capped_pool != 0 ? unused_cache(process, failure, failure.capped_pool) : 0);
   const int64_t capacity = process.capacity(failure.call.device);
   const Rows rows = failure.snapshot.levels.rows();
   const int64_t others = capacity - failure.snapshot.levels.footprint() - free_at(process, failure);
@@ -90,7 +104,8 @@ std::string advice_for(const TracedProcess& process, const Failure& failure,
     return fmt::format("Trim the memory pool first ({}): what it held unused would have been enough.",
                        process.vendor(failure.call.device).pool_trim);
   for (trace::PoolId pool = 1; missing > 0 && pool < process.definitions.pools.size(); ++pool) {
-    if (pool != failure.pool && unused_cache(process, failure, pool) >= missing)
+    if (pool != failure.pool && !process.pool(pool).empty_cache.empty() &&
+        idle_cache(process, failure, pool) >= missing)
       return fmt::format("Call {} first: {}'s unused cache would have been enough.",
                          process.pool(pool).empty_cache, process.pool_name(pool));
   }
@@ -98,14 +113,14 @@ std::string advice_for(const TracedProcess& process, const Failure& failure,
     return fmt::format("Plan a cheaper shape or a smaller batch, or leave {} more free.",
                        format_bytes(std::max<int64_t>(missing, 0)));
   if (failure.pool != 0 && unused_cache(process, failure, failure.pool) >= request)
-    return "Mend the fragmentation first: the cache held enough, in pieces.";
+    return "Mend what keeps the cache from being used first: it held enough.";
   if (is_in_temporary_buffer(process.site(failure.call.stack))) {
     return fmt::format(
         "The algorithm needs this beside its data. Leave {} more free, or work on the data in pieces.",
         format_bytes(std::max<int64_t>(missing, 0)));
   }
-  const auto movable =
-      std::ranges::find_if(lines, [](const HolderLine& line) { return line.kind != Kind::Context; });
+  const auto movable = std::ranges::find_if(
+      lines, [](const HolderLine& line) { return line.kind != Kind::Context && !is_cache(line.kind); });
   const std::string amount = missing > 0 ? fmt::format("at least {}", format_bytes(missing)) : "memory";
   if (movable == lines.end()) return "Ask for less.";
   return fmt::format("Free {} first, or ask for less. The largest holder is {}.", amount, movable->label);

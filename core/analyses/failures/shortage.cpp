@@ -1,5 +1,7 @@
 #include "core/analyses/failures/shortage.h"
 
+#include "core/analyses/pools.h"
+
 namespace vramtrace::analyses {
 namespace {
 
@@ -24,6 +26,34 @@ std::optional<Shortage> host_shortage(const trace::HostReading& host, int64_t ne
   return std::nullopt;
 }
 
+// The pool asked for no more memory, so a limit of its own was the cause, unless the card had no room either.
+Shortage pool_shortage(const TracedProcess& process, const Failure& failure, int64_t free) {
+  const trace::DeviceId device = failure.call.device;
+  const std::string name = process.pool_name(failure.capped_pool);
+  const PoolLevels levels =
+      levels_of_pool(failure.capped_pool, process.accounts()[device], failure.snapshot.holdings);
+  const int64_t needed = std::max(levels.used + bounded(failure.call.bytes), levels.reserved);
+  const int64_t room = levels.reserved + free - kDeviceSlack;
+  const std::string held = fmt::format("{} held {}, with {} in use, and asked the driver for no more", name,
+                                       format_bytes(levels.reserved), format_bytes(levels.used));
+  if (needed >= room) {
+    return {Resource::Device,
+            fmt::format(
+                "{}. Raising its limit would not have helped: it needed {}, and the card had room for {}.",
+                held, format_bytes(needed), format_bytes(levels.reserved + free))};
+  }
+  const auto part_of_card = [&](int64_t bytes) {
+    return fmt::format("{} ({} of the card)", format_bytes(bytes),
+                       format_percent(share(bytes, process.capacity(device))));
+  };
+  return {
+      Resource::PoolCap,
+      fmt::format("{}'s own limit ran out, not the card's memory. {}, though {} was free.", name, held,
+                  format_bytes(free)),
+      fmt::format("{} This request alone takes it past {}, and there is room for {}.",
+                  process.pool(failure.capped_pool).cap_advice, part_of_card(needed), part_of_card(room))};
+}
+
 }  // namespace
 
 int64_t free_at(const TracedProcess& process, const Failure& failure) {
@@ -42,16 +72,11 @@ Shortage find_shortage(const TracedProcess& process, const Failure& failure, int
             fmt::format("vramtrace refused it, under --limit {}: {} was left.",
                         process.setting("VRAMTRACE_LIMIT").value_or(""), format_bytes(free))};
   }
+  if (failure.capped_pool != 0 && failure.call.device != 0) return pool_shortage(process, failure, free);
   if (failure.call.device != 0 && device_bytes != 0 && free < device_bytes + kDeviceSlack) {
     return {Resource::Device,
             fmt::format("The device ran out: {} of {} was free{}.", format_bytes(free), capacity,
                         failure.evidence.free ? "" : ", going by this process's own allocations")};
-  }
-  if (failure.pool != 0 && failure.attempts == failure.episodes) {
-    return {Resource::PoolCap,
-            fmt::format("{} refused it without asking the driver, though {} was free.",
-                        process.pool_name(failure.pool), format_bytes(free)),
-            std::string(process.pool(failure.pool).cap_advice)};
   }
   if (const std::optional<trace::HostReading>& host = failure.evidence.host) {
     if (const std::optional<Shortage> shortage = host_shortage(*host, host_bytes)) return *shortage;

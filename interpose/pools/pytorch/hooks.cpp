@@ -3,14 +3,16 @@
 #include "interpose/loader/hook.h"
 #include "interpose/pools/blocks.h"
 #include "interpose/pools/pytorch/slack.h"
+#include "interpose/pools/pytorch/tracker.h"
 
 namespace vramtrace::interpose::pools::pytorch {
+
+// With the cudaMallocAsync back end it reports no tensor, so the reader needs the name of its binary.
+VRAMTRACE_POOL(pool, .name = "PyTorch", .binary = "libc10_cuda.so", .attach = hook_allocator);
+
 namespace {
 
 constexpr Api kTorch{.library = "libc10.so", .not_initialised = 0};
-
-// With the cudaMallocAsync back end it reports no tensor, so the reader needs the name of its binary.
-VRAMTRACE_POOL(pool, "PyTorch", "libc10_cuda.so");
 
 // This is laid out like c10::Device.
 struct TensorDevice {
@@ -32,9 +34,11 @@ constexpr auto report_usage = [](const Entry& entry, ReportUsage* real, void* ad
       report_taken(pool, entry.frame, place_of(device), address, bytes, [&](trace::Acquire& record) {
         record.slack = slack_of(static_cast<uint8_t>(device.index),
                                 {bytes, static_cast<int64_t>(allocated), static_cast<int64_t>(reserved)});
+        if (is_tracking.load(std::memory_order_relaxed)) add_tracked_details(record);
       });
     } else {
-      report_freed(pool, entry.frame, address);
+      report_freed(pool, entry.frame, address,
+                   is_tracking.load(std::memory_order_relaxed) && is_free_delayed(address));
     }
   }
   real(address, bytes, allocated, reserved, device);
@@ -42,7 +46,11 @@ constexpr auto report_usage = [](const Entry& entry, ReportUsage* real, void* ad
 
 void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size_t allocated, size_t reserved,
                     TensorDevice device) {
-  if (device.type == kCudaType) report_refused(pool, entry.frame, place_of(device), bytes);
+  if (device.type == kCudaType) {
+    report_refused(pool, entry.frame, place_of(device), bytes, [](trace::Acquire& record) {
+      if (is_tracking) add_tracked_details(record);
+    });
+  }
   real(bytes, allocated, reserved, device);
 }
 

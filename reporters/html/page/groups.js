@@ -10,6 +10,7 @@ const ROW_COLOURS = {
   local_memory: "#e394bd",
   graphs: "#6cc5cf",
   managed: "#c3cc6a",
+  imported: "#8fb5a8",
   allocations: "#62c29b",
   tensors: "#6ba5f0",
   cache: "#f2c265",
@@ -22,8 +23,10 @@ const OTHERS_COLOUR = "#c5ab94";
 
 export const rowOf = (line) => line.row === null ? null : report.rows[line.row].key;
 
-// Not the driver's own memory, which has a line only because some call was the first to need it.
+// Not unused cache or the driver's own memory, which has a line only because some call was the first to need it.
 export const isAllocated = (line) => ["tensors", "allocations"].includes(rowOf(line));
+
+const isCache = (line) => rowOf(line) === "cache";
 
 function byRow(device) {
   const order = Object.keys(ROW_COLOURS);
@@ -48,13 +51,14 @@ function byName(device, nameOf, othersName) {
     .map(([name]) => name);
   const groups = [
     group("the driver's own", ROW_COLOURS.context,
-      device.lines.filter((line) => line.row !== null && !isAllocated(line))),
+      device.lines.filter((line) => line.row !== null && !isAllocated(line) && !isCache(line))),
     ...names.map((name, rank) =>
       group(name, NAME_COLOURS[rank], allocated.filter((line) => nameOf(line) === name))),
     group(othersName, OTHERS_COLOUR, allocated.filter((line) => !names.includes(nameOf(line)))),
   ];
   const rest = device.instants.map((instant, at) => instant.footprint - sum(groups, ({ bytes }) => bytes[at]));
-  return [...groups, { name: "cached, rounded or unexplained", colour: ROW_COLOURS.cache, lines: [], bytes: rest }];
+  const lines = device.lines.filter(isCache);
+  return [...groups, { name: "cached, rounded or unexplained", colour: ROW_COLOURS.cache, lines, bytes: rest }];
 }
 
 export function groupsOf(device, grouping) {

@@ -6,7 +6,15 @@ import { formatBytes, formatCount, formatShare } from "./format.js";
 
 const FIRST_ROWS = 12;
 
+const CACHE_KINDS = {
+  idle_cache: "unused cache in empty segments",
+  split_cache: "unused cache in segments partly in use",
+  private_cache: "unused cache of private pools",
+  delayed_free: "freed, but another stream may still use it",
+};
+
 function kindOf(line) {
+  if (line.use in CACHE_KINDS) return CACHE_KINDS[line.use];
   if (line.row === null) return `${line.use} memory, counted apart`;
   return report.rows[line.row].title + (line.kernel ? ` for ${line.kernel}` : "");
 }

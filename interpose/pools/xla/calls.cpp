@@ -1,0 +1,130 @@
+// JAX reaches the plugin through PJRT's C interface, a table of functions that only ever grows at its end.
+#include "interpose/pools/xla/calls.h"
+
+#include "interpose/pools/blocks.h"
+
+namespace vramtrace::interpose::pools::xla {
+namespace {
+
+// Each function takes one such structure, and returns an error or null.
+struct Arguments {
+  size_t size;
+  void* extensions = nullptr;
+  void* subject = nullptr;
+  void* result = nullptr;
+  size_t result_size = 0;
+};
+using Function = void*(Arguments*);
+
+struct Table {
+  enum Index : size_t {
+    kDestroyError = 0,
+    kCompile = 20,
+    kDestroyExecutable = 40,
+    kName = 41,
+    kGetExecutable = 51,
+    kExecute = 55
+  };
+
+  size_t size;
+  void* extensions;
+  size_t version_size;
+  void* version_extensions;
+  int major_version;
+  int minor_version;
+  std::array<Function*, kExecute + 1> functions;
+
+  // False if it failed.
+  bool call(Index function, Arguments& arguments) const {
+    Arguments error{offsetof(Arguments, result), nullptr, functions[function](&arguments)};
+    if (error.subject != nullptr) functions[kDestroyError](&error);
+    return error.subject == nullptr;
+  }
+};
+
+// Plugins for two versions of CUDA can be loaded side by side.
+struct Plugin {
+  Function* execute = nullptr;
+  const Table* table = nullptr;
+};
+constinit std::array<Plugin, kSlots> plugins{};
+
+// The number of running calls in the upper bits, and the sum of their stacks below. Where the number is 1,
+// the sum is that call's stack.
+constexpr uint64_t kOneCall = uint64_t{1} << 48;
+struct RunningCalls {
+  std::atomic<uint64_t> sum{0};
+};
+constinit thread_local trace::StackId own_call = 0;
+
+void* run_as(std::string_view name, const Entry& entry, Function* real, Arguments* arguments) {
+  trace::StackId call = 0;
+  with_lane(entry.frame, [&](Lane& lane) { call = lane.stacks().join(0, lane.stack(entry.frame), name); });
+  const trace::StackId outer = std::exchange(own_call, call);
+  per_process<RunningCalls>().sum += kOneCall + call;
+  void* const error = real(arguments);
+  per_process<RunningCalls>().sum -= kOneCall + call;
+  own_call = outer;
+  return error;
+}
+
+void* compile(const Entry& entry, Function* real, Arguments* arguments) {
+  return run_as("compilation", entry, real, arguments);
+}
+
+void* execute(const Entry& entry, Function* real, Arguments* arguments) {
+  const Table& table = *std::ranges::find(plugins, real, &Plugin::execute)->table;
+  Arguments loaded{offsetof(Arguments, result_size), nullptr, arguments->subject};
+  if (!table.call(Table::kGetExecutable, loaded)) return run_as("", entry, real, arguments);
+  Arguments name{sizeof(Arguments), nullptr, loaded.result};
+  if (!table.call(Table::kName, name)) name.result_size = 0;
+  void* const error =
+      run_as({static_cast<const char*>(name.result), name.result_size}, entry, real, arguments);
+  Arguments executable{offsetof(Arguments, result), nullptr, loaded.result};
+  table.call(Table::kDestroyExecutable, executable);
+  return error;
+}
+
+VRAMTRACE_PRIVATE_HOOK(compile_hook, Function, compile);
+VRAMTRACE_PRIVATE_HOOK(execute_hook, Function, execute);
+
+void hook_table(Table& table, const LoadedObject& plugin) {
+  if (!plugin.name().starts_with("xla_cuda_plugin") || table.size < sizeof table ||
+      table.major_version != 0 ||
+      !plugin.holds_code_at(reinterpret_cast<void*>(table.functions[Table::kExecute])))
+    return;
+  auto* const vacant = std::ranges::find(plugins, nullptr, &Plugin::table);
+  if (vacant == plugins.end()) return;
+  *vacant = {table.functions[Table::kExecute], &table};
+  for (const auto& [index, hook] :
+       {std::pair(Table::kCompile, &compile_hook), std::pair(Table::kExecute, &execute_hook)}) {
+    Function*& function = table.functions[index];
+    plugin.overwrite(reinterpret_cast<uintptr_t*>(&function),
+                     number(wrap(*hook, reinterpret_cast<void*>(function))));
+  }
+}
+
+using GetTable = Table*();
+Table* get_table(const Entry& /*entry*/, GetTable* real) {
+  Table* const table = real();
+  contain([table] {
+    if (const std::optional<LoadedObject> plugin = object_containing(table)) hook_table(*table, *plugin);
+  });
+  return table;
+}
+
+}  // namespace
+
+VRAMTRACE_LOOKUP_HOOK(GetPjrtApi, GetTable, get_table);
+
+trace::StackId within_running_call(trace::StackId stack) {
+  StackCapture& stacks = this_thread.lane->stacks();
+  trace::StackId call = own_call;
+  if (call == 0 && !stacks.has_python_frames()) {
+    const uint64_t sum = per_process<RunningCalls>().sum;
+    if (sum / kOneCall == 1) call = static_cast<trace::StackId>(sum);
+  }
+  return call != 0 ? stacks.join(stack, call) : stack;
+}
+
+}  // namespace vramtrace::interpose::pools::xla
