@@ -15,9 +15,9 @@ function(add_simulated_library target name major folder exports)
 endfunction()
 
 add_library(sim_cuda_objects OBJECT
-            cuda/arrays.cpp cuda/contexts.cpp cuda/devices.cpp cuda/graphs.cpp cuda/host_memory.cpp
-            cuda/kernels.cpp cuda/lookup.cpp cuda/memory.cpp cuda/pools.cpp cuda/sharing.cpp
-            cuda/streams.cpp cuda/virtual_memory.cpp)
+            cuda/arrays.cpp cuda/attributes.cpp cuda/contexts.cpp cuda/copies.cpp cuda/devices.cpp
+            cuda/graphs.cpp cuda/host_memory.cpp cuda/kernels.cpp cuda/lookup.cpp cuda/memory.cpp
+            cuda/pools.cpp cuda/sharing.cpp cuda/streams.cpp cuda/virtual_memory.cpp)
 target_compile_definitions(sim_cuda_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
 target_link_libraries(sim_cuda_objects PRIVATE sim_common tsl::robin_map)
 compile_in_batches(sim_cuda_objects)

@@ -147,6 +147,7 @@ size_t simFootprint(int device) {
 
 SIM_CUDA(Unguarded, cuInit, 2000, 1, initialise)
 SIM_CUDA(Unguarded, cuGetErrorName, 6000, 2, get_error_name)
+SIM_CUDA(Unguarded, cuGetErrorString, 6000, 2, get_error_name)
 SIM_CUDA(Unlocked, cuDeviceGet, 2000, 2, get_device)
 SIM_CUDA(Unlocked, cuDeviceGetCount, 2000, 1, get_device_count)
 SIM_CUDA(Unlocked, cuDeviceGetName, 2000, 3, get_device_name)

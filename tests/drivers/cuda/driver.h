@@ -80,6 +80,7 @@ struct Context {
   Holding local_memory;
   Holding streams;
   uint64_t stream_count = 0;
+  uint64_t synchronisations = 0;
   bool will_fault = false;  // At the next wait.
   std::vector<std::weak_ptr<SharedPage>> shared_pages;
   // All kernels of a context run one after another, whatever their stream.

@@ -76,6 +76,13 @@ void allocate_managed(CUdeviceptr* address, size_t bytes, unsigned flags) {
   *address = create_range<Managed>(&current_context(), bytes);
 }
 
+void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  require(attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CUDA_ERROR_NOT_SUPPORTED);
+  Range* const range = &range_holding<Range>(address, 1);
+  const bool on_host = dynamic_cast<Pinned*>(range) != nullptr || dynamic_cast<Registered*>(range) != nullptr;
+  checked(static_cast<CUmemorytype*>(value)) = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+}
+
 CUdevice destination(CUdevice device) { return device; }
 CUdevice destination(CUmemLocation place) { return device_in(place); }
 
@@ -133,6 +140,7 @@ SIM_CUDA(Locked, cuMemHostRegister, 4000, 3, register_host)
 SIM_CUDA(Locked, cuMemHostRegister_v2, 6050, 3, register_host)
 SIM_CUDA(Locked, cuMemHostUnregister, 4000, 1, unregister_host)
 SIM_CUDA(Locked, cuMemAllocManaged, 6000, 3, allocate_managed)
+SIM_CUDA(Locked, cuPointerGetAttribute, 4000, 3, get_pointer_attribute)
 SIM_CUDA(Locked, cuMemAdvise, 8000, 4, advise)
 SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, advise)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, prefetch)

@@ -75,19 +75,33 @@ void synchronise(Context& context) {
   if (std::exchange(context.will_fault, false)) has_faulted = true;
   require_no_fault();
   release_pool_memory(context.device);
+  ++context.synchronisations;
 }
 
 void synchronise_context(CUcontext handle = nullptr) { synchronise(context_or_current(handle)); }
 void synchronise_stream(CUstream handle) { synchronise(context_of(handle)); }
 
-// An event stands for all the work of its context.
-struct Event : Object {};
+// An event stands for all the work of its context, and is not ready until the next wait for any of it.
+struct Event : Object {
+  uint64_t ready_after = 0;
+};
+
+Event& event_named(CUevent handle) { return find_object<Event>(handle, CUDA_ERROR_INVALID_HANDLE); }
 
 void create_event(CUevent* handle, unsigned /*flags*/) { create_object<Event>(handle, &current_context()); }
 
+void record_event(CUevent handle, CUstream stream) {
+  event_named(handle).ready_after = context_of(stream).synchronisations + 1;
+}
+
+void query_event(CUevent handle) {
+  const Event& event = event_named(handle);
+  require(event.owner->synchronisations >= event.ready_after, CUDA_ERROR_NOT_READY);
+}
+
 void synchronise_event(CUevent handle) {
   std::unique_lock lock(driver_mutex());
-  Context& context = *find_object<Event>(handle, CUDA_ERROR_INVALID_HANDLE).owner;
+  Context& context = *event_named(handle).owner;
   lock.unlock();
   synchronise(context);
 }
@@ -162,6 +176,9 @@ SIM_CUDA_WITH_PTSZ(Unlocked, cuStreamSynchronize, 2000, 1, synchronise_stream)
 SIM_CUDA(Unlocked, cuCtxSynchronize, 2000, 0, synchronise_context)
 SIM_CUDA(Unlocked, cuCtxSynchronize_v2, 13000, 1, synchronise_context)
 SIM_CUDA(Locked, cuEventCreate, 2000, 2, create_event)
+SIM_CUDA(Locked, cuEventDestroy_v2, 4000, 1, destroy_object<sim::Event>)
+SIM_CUDA_WITH_PTSZ(Locked, cuEventRecord, 2000, 2, record_event)
+SIM_CUDA(Locked, cuEventQuery, 2000, 1, query_event)
 SIM_CUDA(Unlocked, cuEventSynchronize, 2000, 1, synchronise_event)
 SIM_CUDA_WITH_PTSZ(Locked, cuStreamBeginCapture, 10000, 1, begin_capture)
 SIM_CUDA_WITH_PTSZ(Locked, cuStreamBeginCapture_v2, 10010, 2, begin_capture)

@@ -84,6 +84,16 @@ void find_by_index(unsigned index, nvmlDevice_t* handle) {
   *handle = &global<Devices>()[index];
 }
 
+// The bus of a device is its ordinal.
+void find_by_bus(const char* address, nvmlDevice_t* handle) {
+  require(address != nullptr && std::strchr(address, ':') != nullptr, NVML_ERROR_INVALID_ARGUMENT);
+  find_by_index(std::strtoul(std::strchr(address, ':') + 1, nullptr, 16), handle);
+}
+
+void refuse(auto... /*arguments*/) { throw Failure{NVML_ERROR_NOT_SUPPORTED}; }
+
+void list_nothing(nvmlDevice_t /*device*/, unsigned* count, void* /*entries*/) { *count = 0; }
+
 void get_memory(nvmlDevice_t device, nvmlMemory_t* memory) {
   require(memory != nullptr, NVML_ERROR_INVALID_ARGUMENT);
   memory->total = capacity();
@@ -166,3 +176,10 @@ SIM_NVML(Initialised, nvmlDeviceGetComputeRunningProcesses_v2, 3, get_processes<
 SIM_NVML(Initialised, nvmlDeviceGetComputeRunningProcesses_v3, 3, get_compute_processes_v3)
 SIM_NVML(Initialised, nvmlDeviceGetGraphicsRunningProcesses_v2, 3, get_processes<sim::kGraphics>)
 SIM_NVML(Initialised, nvmlDeviceGetMPSComputeRunningProcesses_v2, 3, get_processes<sim::kMps>)
+// PyTorch does not start without these.
+SIM_NVML(Initialised, nvmlDeviceGetHandleByPciBusId_v2, 2, find_by_bus)
+SIM_NVML(Initialised, nvmlDeviceGetComputeRunningProcesses, 3, list_nothing)
+SIM_NVML(Initialised, nvmlDeviceGetNvLinkRemoteDeviceType, 3, refuse)
+SIM_NVML(Initialised, nvmlDeviceGetNvLinkRemotePciInfo_v2, 3, refuse)
+SIM_NVML(Initialised, nvmlDeviceGetGpuFabricInfoV, 2, refuse)
+SIM_NVML(Unguarded, nvmlSystemGetCudaDriverVersion_v2, 1, refuse)
