@@ -78,7 +78,7 @@ def environment(name: str, build: Path, folder: Path) -> dict[str, str]:
     libraries = stand_ins.build(packages, headers, release.cuda)
     first = {
         "PATH": Path(sys.executable).parent,
-        "PYTHONPATH": packages,
+        "PYTHONPATH": f"{Path(__file__).resolve().parent / 'site'}:{packages}",
         "LD_LIBRARY_PATH": f"{libraries}:{build / 'drivers'}",
         "LD_PRELOAD": libraries / f"libcudart.so.{release.cuda}",
     }
