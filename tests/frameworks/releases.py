@@ -55,6 +55,12 @@ HEADERS = {
     13: "nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88",
 }
 
+# JAX must not ask the stubs for their versions, time kernels, or build graphs node by node.
+JAX_SETTINGS = {
+    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+    "XLA_FLAGS": "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer=",
+}
+
 
 def install(target: Path, alone: str, needs: str = "") -> Path:
     if not target.exists():
@@ -83,5 +89,4 @@ def environment(name: str, build: Path, folder: Path) -> dict[str, str]:
         "LD_PRELOAD": libraries / f"libcudart.so.{release.cuda}",
     }
     variables = {key: f"{value}:{os.environ.get(key, '')}".rstrip(":") for key, value in first.items()}
-    # JAX would ask cuDNN and the like for their versions.
-    return {**os.environ, **variables, "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+    return {**JAX_SETTINGS, **os.environ, **variables}

@@ -239,8 +239,14 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) { r
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return DRIVER(cuGraphDestroy, graph); }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return DRIVER(cuGraphExecDestroy, executable); }
 
-// Kernels never reach the driver, but those who launch them divide by these figures.
+// Kernels. The runtime's own launches do nothing, but their callers divide by these figures.
 
+// XLA launches its built-in kernels through the driver, so they need a handle that the driver knows.
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* /*symbol*/) {
+  CUmodule module = nullptr;
+  IN_CONTEXT(cuModuleLoadData, &module, "kernel");
+  return DRIVER(cuModuleGetFunction, function, module, "kernel");
+}
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*function*/) {
   return answer(attributes, cudaFuncAttributes{.maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = 90, .binaryVersion = 90});
 }

@@ -57,7 +57,7 @@ def build(packages: Path, headers: Path, cuda: int) -> Path:
     """Returns the folder of a release's stand-ins, which are rebuilt whenever their sources have changed."""
     folder = packages / "stand-ins"
     stamp = folder / "built"
-    sources = [HERE / name for name in ("runtime.cpp", "stand_ins.py", "static_runtime.py")]
+    sources = [HERE / name for name in ("answers.cpp", "runtime.cpp", "stand_ins.py", "static_runtime.py")]
     wanted = "".join(source.read_text() for source in sources)
     if stamp.exists() and stamp.read_text() == wanted:
         return folder
@@ -75,8 +75,9 @@ def build(packages: Path, headers: Path, cuda: int) -> Path:
     versions = libraries.pop(runtime, defaultdict(set))
     versions[runtime].update(functions)
     link(folder / runtime, versions, compiled, "-l:libstdc++.a", "-ldl", code=static_runtime.table(functions))
-    for name, versions in libraries.items():
-        link(folder / name, versions)
+    # XLA opens cuDNN by name and does not link it.
+    for name, versions in {"libcudnn.so.9": {}, **libraries}.items():
+        link(folder / name, versions, HERE / "answers.cpp")
     for binary in binaries:
         static_runtime.redirect(binary, functions)
     stamp.write_text(wanted)

@@ -77,10 +77,16 @@ void allocate_managed(CUdeviceptr* address, size_t bytes, unsigned flags) {
 }
 
 void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  require(attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CUDA_ERROR_NOT_SUPPORTED);
   Range* const range = &range_holding<Range>(address, 1);
   const bool on_host = dynamic_cast<Pinned*>(range) != nullptr || dynamic_cast<Registered*>(range) != nullptr;
-  checked(static_cast<CUmemorytype*>(value)) = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  int& result = checked(static_cast<int*>(value));
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: result = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE; break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      result = (range->owner != nullptr ? *range->owner : current_context()).device;
+      break;
+    default: throw Failure{CUDA_ERROR_NOT_SUPPORTED};
+  }
 }
 
 CUdevice destination(CUdevice device) { return device; }

@@ -1,5 +1,6 @@
 // Modules and launches. An image is text with a line for each kernel:
 //   stencil code=4MiB local=16KiB us=250 params=8,8,4
+// A real cubin is not read: it has one empty kernel, which answers to every name.
 #include <algorithm>
 
 #include "tests/drivers/cuda/extras.h"
@@ -45,13 +46,14 @@ Kernel parse_kernel(const std::string& line) {
 }
 
 struct Module : Object {
-  Module(CUdevice device, const char* image) : code(device) {
+  Module(CUdevice device, const char* image) : code(device), is_cubin(std::string_view(image).starts_with("\177ELF")) {
     uint64_t bytes = 0;
-    for (const std::string& line : split(image, '\n'))
+    for (const std::string& line : split(is_cubin ? "kernel" : image, '\n'))
       bytes += kernels.emplace_back(parse_kernel(line)).code_bytes;
     code.resize(bytes);
   }
   Holding code;
+  bool is_cubin;
   std::vector<Kernel> kernels;
 };
 
@@ -89,6 +91,7 @@ void load_library(CUlibrary* handle, const void* image, auto... /*options*/) {
 Kernel& find_kernel(auto module, const char* name) {
   require(name != nullptr, CUDA_ERROR_INVALID_VALUE);
   auto& kernels = find_object<Module>(module).kernels;
+  if (find_object<Module>(module).is_cubin) return kernels.front();
   const auto found = std::ranges::find(kernels, name, &Kernel::name);
   require(found != kernels.end(), CUDA_ERROR_NOT_FOUND);
   return *found;
@@ -115,8 +118,17 @@ void list_kernels(CUkernel* handles, unsigned room, CUlibrary library) {
 void get_name(const char** name, auto handle) { checked(name) = queried(handle).name.c_str(); }
 
 void get_attribute(int* value, CUfunction_attribute attribute, auto handle, auto... /*device*/) {
-  require(attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED);
-  checked(value) = static_cast<int>(queried(handle).local_bytes);
+  const Kernel& kernel = queried(handle);
+  checked(value) = attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES ? static_cast<int>(kernel.local_bytes) : 0;
+}
+
+void accept_setting(CUfunction handle, auto... /*setting*/) { queried(handle); }
+
+// Every variable of a module lies in one imaginary page.
+void get_global(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* /*name*/) {
+  find_object<Module>(module);
+  if (address != nullptr) *address = kPage;
+  if (bytes != nullptr) *bytes = kPage;
 }
 
 void count_parameters(auto handle, size_t* count) {
@@ -173,8 +185,12 @@ void run_kernel(Context& context, const Kernel& kernel) {
 
 SIM_CUDA(Locked, cuModuleLoadData, 2000, 2, load_module)
 SIM_CUDA(Locked, cuModuleLoadDataEx, 2010, 5, load_module)
+SIM_CUDA(Locked, cuModuleLoadFatBinary, 2000, 2, load_module)
 SIM_CUDA(Locked, cuModuleUnload, 2000, 1, destroy_object<sim::Module>)
 SIM_CUDA(Locked, cuModuleGetFunction, 2000, 3, get_function)
+SIM_CUDA(Locked, cuModuleGetGlobal_v2, 3020, 4, get_global)
+SIM_CUDA(Unlocked, cuFuncSetAttribute, 9000, 3, accept_setting)
+SIM_CUDA(Unlocked, cuFuncSetCacheConfig, 3000, 2, accept_setting)
 SIM_CUDA(Unlocked, cuFuncGetName, 12030, 2, get_name)
 SIM_CUDA(Unlocked, cuFuncGetAttribute, 2020, 3, get_attribute)
 SIM_CUDA(Unlocked, cuFuncGetParamInfo, 12040, 4, get_parameter)
