@@ -1,4 +1,5 @@
-// The few functions of NVIDIA's libraries for which an empty stub will not do. Every stub library has them all.
+// The few functions of NVIDIA's libraries for which an empty stub will not do. Every stub library has them
+// all.
 extern "C" {
 
 // CuPy picks its compiler's options by this.
@@ -9,9 +10,16 @@ int nvrtcVersion(int* major, int* minor) {
 }
 
 // Without an algorithm, PyTorch warns at each linear layer and takes another path.
-int cublasLtMatmulAlgoGetHeuristic(void* /*handle*/, void* /*operation*/, void* /*a*/, void* /*b*/, void* /*c*/,
-                                   void* /*d*/, void* /*preference*/, int /*wanted*/, void* /*algorithms*/, int* count) {
+int cublasLtMatmulAlgoGetHeuristic(void* /*handle*/, void* /*operation*/, void* /*a*/, void* /*b*/,
+                                   void* /*c*/, void* /*d*/, void* /*preference*/, int /*wanted*/,
+                                   void* /*algorithms*/, int* count) {
   *count = 1;
+  return 0;
+}
+
+// XLA aborts on a null handle.
+int cublasCreate_v2(void** handle) {
+  *handle = handle;
   return 0;
 }
 

@@ -32,7 +32,9 @@ def rmm(version, logger):
 
 
 def jax(version, cuda):
-    return Release(cuda, f"jax-cuda{cuda}-pjrt=={version} jax-cuda{cuda}-plugin=={version}", f"jax=={version}")
+    return Release(
+        cuda, f"jax-cuda{cuda}-pjrt=={version} jax-cuda{cuda}-plugin=={version}", f"jax=={version}"
+    )
 
 
 RELEASES = {
@@ -47,6 +49,7 @@ RELEASES = {
     "jax-0.4": jax("0.4.34", 12),
     "jax-0.11": jax("0.11.2", 13),
     "jax-0.12": jax("0.12.2", 13),
+    "tensorflow-2.22": Release(12, "", "tensorflow==2.22.1 numpy<2.4"),
 }
 
 # The stand-in runtime is compiled against the headers in these.
@@ -64,14 +67,15 @@ JAX_SETTINGS = {
 
 def install(target: Path, alone: str, needs: str = "") -> Path:
     if not target.exists():
-        print(f"installing {alone}", file=sys.stderr)
+        print(f"installing {target.name}", file=sys.stderr)
         # An interrupted installation must not pass for a whole one.
         partial = target.with_name(f"{target.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", partial]
         if needs:
             subprocess.run([*pip, *needs.split()], check=True)
-        subprocess.run([*pip, "--no-deps", *alone.split()], check=True)
+        if alone:
+            subprocess.run([*pip, "--no-deps", *alone.split()], check=True)
         partial.rename(target)
     return target
 

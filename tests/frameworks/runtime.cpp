@@ -1,5 +1,5 @@
-// A stand-in for the CUDA runtime, since the real one cannot start on a simulated driver. It passes calls about
-// memory, streams, events and graphs on to libcuda. Every function that is not here is an empty stub.
+// A stand-in for the CUDA runtime, since the real one cannot start on a simulated driver. It passes calls
+// about memory, streams, events and graphs on to libcuda. Every function that is not here is an empty stub.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -32,10 +32,10 @@ cudaError_t call(CUresult (*function)(Parameters...), auto... arguments) {
 
 // The name is quoted after cuda.h has given it the suffix of its signature.
 #define QUOTED(name) #name
-#define DRIVER(name, ...)                                                          \
-  call([] {                                                                        \
+#define DRIVER(name, ...)                                                                      \
+  call([] {                                                                                    \
     static const auto found = reinterpret_cast<decltype(&name)>(find_in_driver(QUOTED(name))); \
-    return found;                                                                  \
+    return found;                                                                              \
   }() __VA_OPT__(, ) __VA_ARGS__)
 
 cudaError_t need_context() {
@@ -70,8 +70,10 @@ cudaError_t cudaDriverGetVersion(int* version) { return DRIVER(cuDriverGetVersio
 
 // PyTorch insists on finding many functions that it does not call.
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
-                                             unsigned long long flags, cudaDriverEntryPointQueryResult* status) {
-  if (DRIVER(cuGetProcAddress, name, function, version, flags, nullptr) != cudaSuccess || *function == nullptr)
+                                             unsigned long long flags,
+                                             cudaDriverEntryPointQueryResult* status) {
+  if (DRIVER(cuGetProcAddress, name, function, version, flags, nullptr) != cudaSuccess ||
+      *function == nullptr)
     *function = reinterpret_cast<void*>(&not_supported);
   last_error = cudaSuccess;
   return answer(status, cudaDriverEntryPointSuccess);
@@ -167,16 +169,22 @@ cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
 cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
   return IN_CONTEXT(cuMemAllocFromPoolAsync, pointer, bytes, pool, stream);
 }
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) { return IN_CONTEXT(cuMemFreeAsync, pointer, stream); }
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return IN_CONTEXT(cuMemFreeAsync, pointer, stream);
+}
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
   return IN_CONTEXT(cuDeviceGetDefaultMemPool, pool, device);
 }
-cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) { return IN_CONTEXT(cuDeviceGetMemPool, pool, device); }
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
+  return IN_CONTEXT(cuDeviceGetMemPool, pool, device);
+}
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return IN_CONTEXT(cuMemPoolCreate, pool, properties);
 }
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) { return DRIVER(cuMemPoolDestroy, pool); }
-cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes) { return DRIVER(cuMemPoolTrimTo, pool, bytes); }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes) {
+  return DRIVER(cuMemPoolTrimTo, pool, bytes);
+}
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return DRIVER(cuMemPoolGetAttribute, pool, attribute, value);
 }
@@ -189,14 +197,20 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
   return IN_CONTEXT(cuStreamCreateWithPriority, stream, flags, priority);
 }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) { return IN_CONTEXT(cuStreamCreate, stream, flags); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return IN_CONTEXT(cuStreamCreate, stream, flags);
+}
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return IN_CONTEXT(cuStreamCreate, stream, 0); }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return DRIVER(cuStreamDestroy, stream); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return IN_CONTEXT(cuStreamSynchronize, stream); }
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) { return IN_CONTEXT(cuEventCreate, event, flags); }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return IN_CONTEXT(cuEventCreate, event, flags);
+}
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return IN_CONTEXT(cuEventCreate, event, 0); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return DRIVER(cuEventDestroy, event); }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { return IN_CONTEXT(cuEventRecord, event, stream); }
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return IN_CONTEXT(cuEventRecord, event, stream);
+}
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned /*flags*/) {
   return cudaEventRecord(event, stream);
 }
@@ -212,12 +226,15 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   ++capture_id;
   return IN_CONTEXT(cuStreamBeginCapture, stream, mode);
 }
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) { return IN_CONTEXT(cuStreamEndCapture, stream, graph); }
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  return IN_CONTEXT(cuStreamEndCapture, stream, graph);
+}
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return IN_CONTEXT(cuStreamIsCapturing, stream, status);
 }
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
-                                     cudaGraph_t* /*graph*/, const cudaGraphNode_t** /*dependencies*/,
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* /*graph*/,
+                                     const cudaGraphNode_t** /*dependencies*/,
 #if CUDART_VERSION >= 13000
                                      const cudaGraphEdgeData** /*edges*/,
 #endif
@@ -226,18 +243,27 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
   answer(count, 0);
   return cudaStreamIsCapturing(stream, status);
 }
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) { return DRIVER(cuThreadExchangeStreamCaptureMode, mode); }
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  return DRIVER(cuThreadExchangeStreamCaptureMode, mode);
+}
 // PyTorch warns about a graph with no nodes.
-cudaError_t cudaGraphGetNodes(cudaGraph_t /*graph*/, cudaGraphNode_t* /*nodes*/, size_t* count) { return answer(count, 1); }
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+cudaError_t cudaGraphGetNodes(cudaGraph_t /*graph*/, cudaGraphNode_t* /*nodes*/, size_t* count) {
+  return answer(count, 1);
+}
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags) {
   return IN_CONTEXT(cuGraphInstantiateWithFlags, executable, graph, flags);
 }
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
   return cudaGraphInstantiateWithFlags(executable, graph, flags);
 }
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) { return IN_CONTEXT(cuGraphLaunch, executable, stream); }
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  return IN_CONTEXT(cuGraphLaunch, executable, stream);
+}
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return DRIVER(cuGraphDestroy, graph); }
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return DRIVER(cuGraphExecDestroy, executable); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  return DRIVER(cuGraphExecDestroy, executable);
+}
 
 // Kernels. The runtime's own launches do nothing, but their callers divide by these figures.
 
@@ -248,7 +274,14 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* /*symbol*/
   return DRIVER(cuModuleGetFunction, function, module, "kernel");
 }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*function*/) {
-  return answer(attributes, cudaFuncAttributes{.maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = 90, .binaryVersion = 90});
+  return answer(
+      attributes,
+      cudaFuncAttributes{.maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = 90, .binaryVersion = 90});
 }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int, size_t, unsigned) { return answer(blocks, 2); }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) { return answer(blocks, 2); }
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int, size_t,
+                                                                   unsigned) {
+  return answer(blocks, 2);
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) {
+  return answer(blocks, 2);
+}

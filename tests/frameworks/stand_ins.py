@@ -1,4 +1,4 @@
-"""Builds what a release needs in place of NVIDIA's libraries: runtime.cpp, and empty stubs of all the rest."""
+"""Builds what a release needs in place of NVIDIA's libraries: runtime.cpp, and empty stubs of the rest."""
 
 import re
 import shutil
@@ -19,7 +19,7 @@ def output(*command, text=None) -> str:
 
 
 def missing_libraries(binaries: list[Path]) -> dict[str, dict[str, set[str]]]:
-    """Maps each NVIDIA library that the binaries link to its symbol versions, and those to their functions."""
+    """Maps each NVIDIA library that the binaries link to its symbol versions, and those to functions."""
     shipped = {binary.name for binary in binaries}
     libraries = defaultdict(lambda: defaultdict(set))
     for binary in binaries:
@@ -28,7 +28,9 @@ def missing_libraries(binaries: list[Path]) -> dict[str, dict[str, set[str]]]:
         if not missing:
             continue
         provider = {}
-        for name, versions in re.findall(r"required from (.*):\n((?:    .*\n)+)", output("objdump", "-p", binary)):
+        for name, versions in re.findall(
+            r"required from (.*):\n((?:    .*\n)+)", output("objdump", "-p", binary)
+        ):
             provider.update({line.split()[-1]: name for line in versions.splitlines()})
         for symbol in output("nm", "--dynamic", "--undefined-only", "--just-symbols", binary).split():
             function, _, version = symbol.partition("@")
@@ -42,10 +44,17 @@ def missing_libraries(binaries: list[Path]) -> dict[str, dict[str, set[str]]]:
     return libraries
 
 
+def cublas_names(binary: Path) -> set[str]:
+    """Returns every string that the binary might pass to dlsym for a function of cuBLAS."""
+    return {name.decode() for name in re.findall(rb"cublas[A-Z]\w+(?=\0)", binary.read_bytes())}
+
+
 def link(library: Path, versions: dict[str, set[str]], *more, code=""):
     stubs = sorted(set().union(*versions.values()))
     source = library.with_name(f"{library.name}.c")
-    source.write_text("".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in stubs) + code)
+    source.write_text(
+        "".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in stubs) + code
+    )
     script = library.with_name(f"{library.name}.map")
     nodes = [f"{version} {{ {'; '.join(names)}; }};\n" for version, names in versions.items() if version]
     script.write_text("".join(nodes) or "{ *; };")
@@ -75,8 +84,19 @@ def build(packages: Path, headers: Path, cuda: int) -> Path:
     versions = libraries.pop(runtime, defaultdict(set))
     versions[runtime].update(functions)
     link(folder / runtime, versions, compiled, "-l:libstdc++.a", "-ldl", code=static_runtime.table(functions))
-    # XLA opens cuDNN by name and does not link it.
-    for name, versions in {"libcudnn.so.9": {}, **libraries}.items():
+    # XLA and TensorFlow open these by name, and must not find the real ones.
+    looked_up = set().union(*(cublas_names(binary) for binary in binaries))
+    opened = {
+        "cublas": cuda,
+        "cublasLt": cuda,
+        "cudnn": 9,
+        "cufft": cuda - 1,
+        "cusolver": cuda - 1,
+        "cusparse": 12,
+    }
+    for name, major in opened.items():
+        libraries.setdefault(f"lib{name}.so.{major}", {"": looked_up if "cublas" in name else set()})
+    for name, versions in libraries.items():
         link(folder / name, versions, HERE / "answers.cpp")
     for binary in binaries:
         static_runtime.redirect(binary, functions)

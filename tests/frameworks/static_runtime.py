@@ -1,7 +1,7 @@
 """Sends the calls of a CUDA runtime that is linked into a library, as in CuPy and RMM, to the stand-in.
 
-The start of each of that runtime's public functions is overwritten, in the installed file, with a jump through a
-table that the preloaded stand-in keeps at a fixed address. The framework's own code stays as it was shipped.
+The start of each of that runtime's public functions is overwritten, in the installed file, with a jump
+through a table that the preloaded stand-in keeps at a fixed address. The framework's own code is untouched.
 """
 
 import bisect
@@ -35,7 +35,9 @@ def function_starts(library: Path, image) -> list[int]:
     segments = subprocess.check_output(["readelf", "--segments", "--wide", library], text=True)
     index = int(re.search(r"GNU_EH_FRAME +(\S+)", segments)[1], 16)
     (count,) = struct.unpack_from("<I", image, index + 8)
-    return [index + start for start, _ in struct.iter_unpack("<ii", image[index + 12 : index + 12 + 8 * count])]
+    return [
+        index + start for start, _ in struct.iter_unpack("<ii", image[index + 12 : index + 12 + 8 * count])
+    ]
 
 
 def public_functions(library: Path, image) -> dict[int, str]:

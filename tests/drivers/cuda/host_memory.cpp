@@ -81,7 +81,9 @@ void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdevicep
   const bool on_host = dynamic_cast<Pinned*>(range) != nullptr || dynamic_cast<Registered*>(range) != nullptr;
   int& result = checked(static_cast<int*>(value));
   switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: result = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE; break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      result = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+      break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       result = (range->owner != nullptr ? *range->owner : current_context()).device;
       break;

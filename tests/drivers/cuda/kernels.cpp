@@ -46,7 +46,8 @@ Kernel parse_kernel(const std::string& line) {
 }
 
 struct Module : Object {
-  Module(CUdevice device, const char* image) : code(device), is_cubin(std::string_view(image).starts_with("\177ELF")) {
+  Module(CUdevice device, const char* image)
+      : code(device), is_cubin(std::string_view(image).starts_with("\177ELF")) {
     uint64_t bytes = 0;
     for (const std::string& line : split(is_cubin ? "kernel" : image, '\n'))
       bytes += kernels.emplace_back(parse_kernel(line)).code_bytes;

@@ -84,6 +84,7 @@ void synchronise_stream(CUstream handle) { synchronise(context_of(handle)); }
 // An event stands for all the work of its context, and is not ready until the next wait for any of it.
 struct Event : Object {
   uint64_t ready_after = 0;
+  int queries = 0;
 };
 
 Event& event_named(CUevent handle) { return find_object<Event>(handle, CUDA_ERROR_INVALID_HANDLE); }
@@ -91,12 +92,17 @@ Event& event_named(CUevent handle) { return find_object<Event>(handle, CUDA_ERRO
 void create_event(CUevent* handle, unsigned /*flags*/) { create_object<Event>(handle, &current_context()); }
 
 void record_event(CUevent handle, CUstream stream) {
-  event_named(handle).ready_after = context_of(stream).synchronisations + 1;
+  Event& event = event_named(handle);
+  event.ready_after = context_of(stream).synchronisations + 1;
+  event.queries = 0;
 }
 
+// A program that polls in place of waiting must get on too.
 void query_event(CUevent handle) {
-  const Event& event = event_named(handle);
-  require(event.owner->synchronisations >= event.ready_after, CUDA_ERROR_NOT_READY);
+  constexpr int kPolls = 1000;
+  Event& event = event_named(handle);
+  require(event.owner->synchronisations >= event.ready_after || ++event.queries > kPolls,
+          CUDA_ERROR_NOT_READY);
 }
 
 void synchronise_event(CUevent handle) {

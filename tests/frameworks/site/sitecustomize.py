@@ -1,6 +1,7 @@
 """Adjusts a few modules as they are imported, so that programs written for a real GPU run unmodified."""
 
-from importlib.machinery import SourceFileLoader
+import sys
+from importlib.machinery import PathFinder, SourceFileLoader
 
 
 def turn_off_cudnn(torch):
@@ -30,10 +31,19 @@ ADJUSTMENTS = {
 }
 
 
-def execute_and_adjust(loader, module, execute=SourceFileLoader.exec_module):
-    execute(loader, module)
-    if module.__name__ in ADJUSTMENTS:
-        ADJUSTMENTS[module.__name__](module)
+class AdjustingLoader(SourceFileLoader):
+    def exec_module(self, module):
+        super().exec_module(module)
+        ADJUSTMENTS[self.name](module)
 
 
-SourceFileLoader.exec_module = execute_and_adjust
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        spec = PathFinder.find_spec(name, path, target) if name in ADJUSTMENTS else None
+        if spec:
+            spec.loader = AdjustingLoader(name, spec.origin)
+        return spec
+
+
+sys.meta_path.insert(0, Finder)
