@@ -50,10 +50,10 @@ struct Fragments final : Tracker {
 
   void on(const Acquired& event) {
     if (event.call.lacked_memory() && event.call.space == trace::Space::Block) [[unlikely]]
-      examine(event.call);
+      examine(event.call, event.is_new_failure);
   }
 
-  void examine(const trace::Acquire& call) {
+  void examine(const trace::Acquire& call, bool is_own_refusal) {
     const Account& account = process_.accounts()[call.device];
     if (process_.get<Pools>().of(call.pool, call.device).now.unused() < bounded(call.bytes)) return;
     const std::vector<Holding> holdings = account.snapshot(call.start).holdings;
@@ -61,9 +61,11 @@ struct Fragments final : Tracker {
     for (const Holding& holding : stranded_cache(call.pool, call.stream, call.pool_handle, account, holdings))
       unused -= holding.tally.bytes;
     if (unused < bounded(call.bytes)) return;
-    Fragmentation& found = by_place[{process_.place(call.stack), call.device}];
-    found = {.call = call, .unused = unused, .pool = call.pool};
+    Fragmentation found{.call = call, .unused = unused, .pool = call.pool};
     measure_gaps(process_.ledger, call.pool_handle, found);
+    // A pool that is filled up to its own limit has some gaps too, but the limit is then the cause.
+    if (is_own_refusal && found.pins.empty()) return;
+    by_place[{process_.place(call.stack), call.device}] = std::move(found);
   }
 
   // Places depend on names, so they are not stored.

@@ -79,6 +79,12 @@ void add_holders(const TracedProcess& process, const Failure& failure, const std
   }
 }
 
+const HolderLine* largest_movable(const std::vector<HolderLine>& lines) {
+  const auto movable = std::ranges::find_if(
+      lines, [](const HolderLine& line) { return line.kind != Kind::Context && !is_cache(line.kind); });
+  return movable != lines.end() ? &*movable : nullptr;
+}
+
 std::string advice_for(const TracedProcess& process, const Failure& failure,
                        const std::vector<HolderLine>& lines) {
   const int64_t request = bounded(failure.call.bytes);
@@ -119,10 +125,9 @@ std::string advice_for(const TracedProcess& process, const Failure& failure,
         "The algorithm needs this beside its data. Leave {} more free, or work on the data in pieces.",
         format_bytes(std::max<int64_t>(missing, 0)));
   }
-  const auto movable = std::ranges::find_if(
-      lines, [](const HolderLine& line) { return line.kind != Kind::Context && !is_cache(line.kind); });
+  const HolderLine* const movable = largest_movable(lines);
   const std::string amount = missing > 0 ? fmt::format("at least {}", format_bytes(missing)) : "memory";
-  if (movable == lines.end()) return "Ask for less.";
+  if (movable == nullptr) return "Ask for less.";
   return fmt::format("Free {} first, or ask for less. The largest holder is {}.", amount, movable->label);
 }
 
@@ -166,6 +171,9 @@ void find_out_of_memory(const TracedProcess& process, Findings& found) {
       finding.evidence.push_back(fmt::format("It happened {} here.", count_of(failure.episodes, "time")));
     if (failure.fate != Fate::Fatal) finding.evidence.push_back(what_followed(process.ending, failure));
     finding.advice = shortage.advice.empty() ? advice_for(process, failure, lines) : shortage.advice;
+    if (const HolderLine* movable = largest_movable(lines);
+        movable != nullptr && shortage.resource == Resource::PoolCap)
+      finding.advice += fmt::format(" Or hold less: the largest holder is {}.", movable->label);
     finding.cost_bytes = request;
     finding.figures = {{"request_bytes", request},
                        {"free_bytes", free_at(process, failure)},

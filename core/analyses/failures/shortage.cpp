@@ -50,7 +50,7 @@ Shortage pool_shortage(const TracedProcess& process, const Failure& failure, int
       Resource::PoolCap,
       fmt::format("{}'s own limit ran out, not the card's memory. {}, though {} was free.", name, held,
                   format_bytes(free)),
-      fmt::format("{} This request alone takes it past {}, and there is room for {}.",
+      fmt::format("{} It needs more than {}, and there is room for {}.",
                   process.pool(failure.capped_pool).cap_advice, part_of_card(needed), part_of_card(room))};
 }
 

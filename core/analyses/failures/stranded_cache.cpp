@@ -45,8 +45,9 @@ void examine_stranded(const TracedProcess& process, const Failure& failure, Find
   finding.evidence.push_back(
       fmt::format("The request failed at {}. This could neither serve it nor go back to the driver:",
                   process.site(failure.call.stack).label));
-  for (const HolderLine& line : std::span(lines).first(std::min(lines.size(), kLinesShown)))
-    finding.evidence.push_back(fmt::format("  {}", describe(line)));
+  for (const HolderLine& line : std::span(lines).first(std::min(lines.size(), kLinesShown))) {
+    if (line.bytes >= largest.bytes / 10) finding.evidence.push_back(fmt::format("  {}", describe(line)));
+  }
   finding.advice = advice_on_stranded(process.pool(failure.pool), largest, private_pools);
   finding.cost_bytes = stranded;
   finding.figures = {{"request_bytes", request}, {"stranded_bytes", stranded}};

@@ -91,6 +91,18 @@ void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdevicep
   }
 }
 
+// An address that is not known gets zeros, and is no error.
+void get_pointer_attributes(unsigned count, const CUpointer_attribute* attributes, void** values,
+                            CUdeviceptr address) {
+  for (unsigned index = 0; index < count; ++index) {
+    try {
+      get_pointer_attribute(values[index], attributes[index], address);
+    } catch (const Failure&) {
+      checked(static_cast<int*>(values[index])) = 0;
+    }
+  }
+}
+
 CUdevice destination(CUdevice device) { return device; }
 CUdevice destination(CUmemLocation place) { return device_in(place); }
 
@@ -149,6 +161,7 @@ SIM_CUDA(Locked, cuMemHostRegister_v2, 6050, 3, register_host)
 SIM_CUDA(Locked, cuMemHostUnregister, 4000, 1, unregister_host)
 SIM_CUDA(Locked, cuMemAllocManaged, 6000, 3, allocate_managed)
 SIM_CUDA(Locked, cuPointerGetAttribute, 4000, 3, get_pointer_attribute)
+SIM_CUDA(Locked, cuPointerGetAttributes, 7000, 4, get_pointer_attributes)
 SIM_CUDA(Locked, cuMemAdvise, 8000, 4, advise)
 SIM_CUDA(Locked, cuMemAdvise_v2, 12020, 4, advise)
 SIM_CUDA_WITH_PTSZ(Locked, cuMemPrefetchAsync, 8000, 4, prefetch)
