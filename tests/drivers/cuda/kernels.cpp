@@ -1,6 +1,6 @@
 // Modules and launches. An image is text with a line for each kernel:
 //   stencil code=4MiB local=16KiB us=250 params=8,8,4
-// A real cubin is not read: it has one empty kernel, which answers to every name.
+// A real cubin or fatbin is not read: it has one empty kernel, which answers to every name.
 #include <algorithm>
 
 #include "tests/drivers/cuda/extras.h"
@@ -45,16 +45,19 @@ Kernel parse_kernel(const std::string& line) {
   return kernel;
 }
 
+bool has_magic_number(std::string_view image) {
+  return image.starts_with("\177ELF") || image.starts_with("\x50\xed\x55\xba");
+}
+
 struct Module : Object {
-  Module(CUdevice device, const char* image)
-      : code(device), is_cubin(std::string_view(image).starts_with("\177ELF")) {
+  Module(CUdevice device, const char* image) : code(device), is_compiled(has_magic_number(image)) {
     uint64_t bytes = 0;
-    for (const std::string& line : split(is_cubin ? "kernel" : image, '\n'))
+    for (const std::string& line : split(is_compiled ? "kernel" : image, '\n'))
       bytes += kernels.emplace_back(parse_kernel(line)).code_bytes;
     code.resize(bytes);
   }
   Holding code;
-  bool is_cubin;
+  bool is_compiled;
   std::vector<Kernel> kernels;
 };
 
@@ -92,7 +95,7 @@ void load_library(CUlibrary* handle, const void* image, auto... /*options*/) {
 Kernel& find_kernel(auto module, const char* name) {
   require(name != nullptr, CUDA_ERROR_INVALID_VALUE);
   auto& kernels = find_object<Module>(module).kernels;
-  if (find_object<Module>(module).is_cubin) return kernels.front();
+  if (find_object<Module>(module).is_compiled) return kernels.front();
   const auto found = std::ranges::find(kernels, name, &Kernel::name);
   require(found != kernels.end(), CUDA_ERROR_NOT_FOUND);
   return *found;
