@@ -134,13 +134,17 @@ void report(const TracedProcess& process, trace::DeviceId device, const Holder& 
   finding.evidence.push_back(fmt::format("Its floor rose from {} to {} in {}, and never fell back.",
                                          format_bytes(floors.front()), format_bytes(floors.back()),
                                          format_seconds(seconds)));
-  if (on_device && !ran_out && process.capacity(device) != 0) {
+  const NamedStack& site = process.site(holder.stack);
+  if (on_device && !ran_out && !site.is_workspace && process.capacity(device) != 0) {
     finding.evidence.push_back(fmt::format("At that rate {} is full after another {}.",
                                            process.device_name(device), format_seconds(until_full)));
     finding.figures["seconds_until_full"] = until_full;
   }
   finding.advice = is_tensor(holder.kind) ? process.pool(holder.pool).leak_advice
                                           : "Free this memory in each iteration, or allocate it once.";
+  if (site.is_workspace)
+    finding.advice = fmt::format(
+        "These are workspaces of {}, one for each stream or plan. Reuse a few of those.", site.owner);
   finding.cost_bytes = rise;
   finding.figures["bytes_per_second"] = rate;
   found.push_back(std::move(finding));

@@ -25,11 +25,11 @@ PoolLevels levels_of_pool(trace::PoolId pool, const Account& account, const std:
   return levels;
 }
 
-std::vector<Holding> stranded_cache(trace::PoolId pool, uint64_t stream, uint64_t private_pool,
-                                    const Account& account, std::vector<Holding> holdings) {
+std::vector<Holding> stranded_cache(trace::PoolId pool, uint64_t stream, const Account& account,
+                                    std::vector<Holding> holdings) {
   std::erase_if(holdings, [&](const Holding& holding) {
     const Holder& holder = account.holders()[holding.holder];
-    return !is_cache(holder.kind) || holder.pool != pool || can_serve(holder, stream, private_pool);
+    return !is_cache(holder.kind) || holder.pool != pool || can_serve(holder, stream);
   });
   return holdings;
 }

@@ -20,16 +20,15 @@ struct PoolLevels {
 // Works them out from the holdings of one instant.
 PoolLevels levels_of_pool(trace::PoolId pool, const Account& account, const std::vector<Holding>& holdings);
 
-// Whether the unused bytes that `cache` holds can serve a request on that stream, from that private pool.
-inline bool can_serve(const Holder& cache, uint64_t stream, uint64_t private_pool) {
-  if (cache.kind == Kind::DelayedFree) return false;
-  return cache.kind == Kind::PrivateCache ? cache.partition == private_pool
-                                          : private_pool == 0 && cache.partition == stream;
+// Whether the unused bytes that `cache` holds are at the disposal of a request on that stream. A private
+// pool's never are: it cannot give its segments back, not even to take a larger one for itself.
+inline bool can_serve(const Holder& cache, uint64_t stream) {
+  return (cache.kind == Kind::IdleCache || cache.kind == Kind::SplitCache) && cache.partition == stream;
 }
 
 // The holdings of the pool's unused cache that cannot serve such a request.
-std::vector<Holding> stranded_cache(trace::PoolId pool, uint64_t stream, uint64_t private_pool,
-                                    const Account& account, std::vector<Holding> holdings);
+std::vector<Holding> stranded_cache(trace::PoolId pool, uint64_t stream, const Account& account,
+                                    std::vector<Holding> holdings);
 
 class Pools final : public Tracker {
  public:

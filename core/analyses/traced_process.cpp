@@ -109,7 +109,7 @@ HolderLine TracedProcess::line_of(const Holder& holder) const {
   if (holder.pool == 0) return line;
   if (is_tensor(holder.kind)) line.kernel = named.compiled_function;
   if (is_cache(holder.kind)) line.owner = pool_name(holder.pool);
-  if (is_cache(holder.kind) && holder.stack == 0) line.label = line.owner;
+  if (is_cache(holder.kind) && holder.stack == 0) line.label = line.owner + "'s pool";
   if (holder.kind == Kind::PrivateCache) {
     line.noun = platforms::captures_a_graph(named) ? "graph pool" : "private pool";
   } else if (named.is_workspace && is_tensor(holder.kind)) {

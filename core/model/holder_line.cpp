@@ -37,7 +37,8 @@ std::string contents_of(const HolderLine& line) {
 }
 
 std::string describe(const HolderLine& line) {
-  return fmt::format("{} at {} ({})", format_bytes(line.bytes), line.label, contents_of(line));
+  return fmt::format("{} {} {} ({})", format_bytes(line.bytes),
+                     is_cache(line.kind) && line.stack == 0 ? "in" : "at", line.label, contents_of(line));
 }
 
 std::string describe(const std::vector<trace::Neighbour>& neighbours) {

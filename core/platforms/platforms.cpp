@@ -49,6 +49,7 @@ constexpr std::array kPools{
     Pool{
         .name = "PyTorch",
         .block_noun = "tensor",
+        .has_expandable_segments = true,
         .empty_cache = "torch.cuda.empty_cache()",
         .operators_binary = "libtorch_cuda.so",  // cuDNN's search for algorithms does so while warming up.
         .cap_advice = "Raise the cap set by torch.cuda.set_per_process_memory_fraction.",
@@ -102,6 +103,7 @@ constexpr std::array kWorkspaces{
     Workspace{"PyTorch", &model::Frame::function, "at::cuda::getCurrentCUDABlas", "cuBLAS"},
     Workspace{"PyTorch", &model::Frame::function, "at::cuda::getCUDABlasLtWorkspace", "cuBLAS"},
     Workspace{"PyTorch", &model::Frame::function, "at::cuda::setWorkspaceForHandle", "cuBLAS"},
+    Workspace{"PyTorch", &model::Frame::function, "at::cuda::allocateCUDABlasWorkspace", "cuBLAS"},
     Workspace{"PyTorch", &model::Frame::function, "at::native::run_conv_plan", "cuDNN"},
     Workspace{"CuPy", &model::Frame::module, "cufft.cpython", "cuFFT"},
 };

@@ -33,8 +33,9 @@ struct Vendor {
 };
 
 struct Pool {
-  std::string_view name;              // As the trace has it, and as the owner of its library's code.
-  std::string_view block_noun;        // Without one, its blocks are called so, after its name.
+  std::string_view name;        // As the trace has it, and as the owner of its library's code.
+  std::string_view block_noun;  // Without one, its blocks are called so, after its name.
+  bool has_expandable_segments = false;
   std::string_view empty_cache;       // It is empty if the pool never gives memory back.
   std::string_view operators_binary;  // Code in it empties the cache for reasons of its own.
 

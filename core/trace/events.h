@@ -152,11 +152,12 @@ enum class Action : uint8_t {
   Advise,          // address, Advice, DeviceId or 0 for the host
   Prefetch,        // address, -, DeviceId or 0 for the host
   LoadCode,
-  Launch,        // kernel, local bytes per thread; `label` is the kernel's name
-  ConfigureFft,  // plan, the work area's address or the auto-allocation switch
-  DestroyFft,    // plan
-  MakeResident,  // address
-  Evict,         // address
+  Launch,          // kernel, local bytes per thread; `label` is the kernel's name
+  ConfigureFft,    // plan, the work area's address or the auto-allocation switch
+  DestroyFft,      // plan
+  MakeResident,    // address
+  Evict,           // address
+  DeliverFailure,  // A framework that works ahead of the program has told it that memory ran out.
   // The rest concern `pool`.
   EmptyCache,
   FreeBlocks,          // address; every block within `bytes` of it is freed

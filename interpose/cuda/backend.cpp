@@ -48,7 +48,7 @@ std::optional<uint64_t> free_bytes(const Device& device, uint64_t new_context) {
 }
 
 // Unlike its singular twin, this query succeeds for an address that the driver does not know.
-Device* device_at(const void* address) {
+Device* device_holding(const void* address) {
   std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
   unsigned type = 0;
   int ordinal = -1;
@@ -98,7 +98,7 @@ constinit const device::Backend kBackend{
     .processes = nvml::processes,
     .current_device = current_device,
     .current_context = [] { return number(current_context()); },
-    .device_at = device_at,
+    .device_holding = device_holding,
     .current_pool = current_pool,
     .pool_reserve = pool_reserve,
     .release_threshold = release_threshold,

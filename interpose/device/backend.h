@@ -2,7 +2,7 @@
 // Api that its hooks name, which is all that registers it.
 //
 // Every function is bound by the rules for queries: it initialises nothing, waits for nothing, and asks the
-// driver only what will succeed. Only `device_at` is called on a hot path.
+// driver only what will succeed. Only `device_holding` is called on a hot path.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +46,7 @@ struct Backend {
   uint64_t (*current_context)() = nullptr;
 
   // Pools that do not name a block's device need this. It is null for an address that is on none.
-  Device* (*device_at)(const void* address) = nullptr;
+  Device* (*device_holding)(const void* address) = nullptr;
 
   // Reserves need these. They are called with the thread's capture mode relaxed.
   uint64_t (*current_pool)(const Device& device) = nullptr;

@@ -24,7 +24,7 @@ Device* first_answer(Question Backend::*question, Arguments... arguments) {
 
 }  // namespace
 
-Device* holding(const void* address) { return first_answer(&Backend::device_at, address); }
+Device* holding(const void* address) { return first_answer(&Backend::device_holding, address); }
 
 Device* current() {
   if (Device* const device = first_answer(&Backend::current_device)) return device;

@@ -43,7 +43,7 @@ bool OpenCall::open_slowly(const Api* api, const void* frame, ThreadState& outer
   bool is_recorded = false;
   contain([&] {
     const Relation relation =
-        this_thread.open_hooks != 0 ? relation_to(this_thread.open_frame) : Relation::Nested;
+        this_thread.open_hooks != 0 ? relation_to(this_thread.open_frame, frame) : Relation::Nested;
     if (relation == Relation::Abandoned) abandon_open_calls();
     if (relation == Relation::Nested && !may_nest(api)) return;
     Lane* const lane = relation != Relation::Interrupted ? this_threads_lane() : lend_lane();

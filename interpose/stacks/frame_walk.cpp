@@ -52,17 +52,19 @@ AddressRange thread_stack() {
   return known_stack = {top - std::min(bytes, kMostTrustedBytes), top};
 }
 
-Relation relation_to(const void* hook_frame) {
+Relation relation_to(const void* hook_frame, const void* this_hooks_frame) {
   const AddressRange ours{reinterpret_cast<uintptr_t>(&code_begins), reinterpret_cast<uintptr_t>(&code_ends)};
   const uintptr_t* const wanted = static_cast<const uintptr_t*>(hook_frame) + 2;
   const uintptr_t* highest = nullptr;
+  // A stub may have jumped from one hook to the other, so no frame of the program's need lie between them.
+  const uintptr_t* const this_hooks_end = static_cast<const uintptr_t*>(this_hooks_frame) + 2;
   bool has_left_this_hook = false;
   bool frame_is_ours = true;
   bool found = false;
   const Kind last = walk_from_here([&](uintptr_t return_address, const uintptr_t* frame_end) {
     found = frame_end == wanted && frame_is_ours && has_left_this_hook;
     frame_is_ours = ours.contains(reinterpret_cast<const void*>(return_address));
-    has_left_this_hook = has_left_this_hook || !frame_is_ours;
+    has_left_this_hook = has_left_this_hook || frame_end == this_hooks_end;
     highest = std::max(highest, frame_end);
     return !found;
   });

@@ -69,7 +69,7 @@ enum class Relation {
 };
 
 // These two belong inside `contain`.
-Relation relation_to(const void* hook_frame);
+Relation relation_to(const void* hook_frame, const void* this_hooks_frame);
 bool is_in_signal_handler();
 
 }  // namespace vramtrace::interpose

@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 import launches
 import pairs
+import pools
 import pytorch
 import start
 import threads
@@ -18,6 +19,7 @@ import vramtrace
 from bench import Bench
 
 NATIVE = {"pairs": pairs.run, "launches": launches.run, "threads": threads.run, "start": start.run}
+FRAMEWORKS = [*pools.BENCHMARKS, *pytorch.BENCHMARKS]
 COLUMNS = {
     "Benchmark": "{benchmark}",
     "Tool": "{arm}",
@@ -32,7 +34,7 @@ COLUMNS = {
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     vramtrace.add_arguments(parser)
-    parser.add_argument("--only", nargs="+", choices=[*NATIVE, *pytorch.BENCHMARKS])
+    parser.add_argument("--only", nargs="+", choices=[*NATIVE, *FRAMEWORKS])
     parser.add_argument("--processes", type=int, help="for each tool; more give a smaller error")
     parser.add_argument("--programs", type=vramtrace.absolute, help="default: PREFIX/bench")
     parser.add_argument("--nsys", default=shutil.which("nsys"), help="Nsight Systems; default: from the PATH")
@@ -47,9 +49,9 @@ def parse_options():
     options = parser.parse_args()
 
     options.programs = options.programs or options.prefix / "bench"
-    options.only = options.only or [*NATIVE, *([] if options.simulated else pytorch.BENCHMARKS)]
+    options.only = options.only or [*NATIVE, *([] if options.simulated else FRAMEWORKS)]
     if options.simulated and set(options.only) - set(NATIVE):
-        parser.error("PyTorch does not run on the simulated driver")
+        parser.error("the frameworks are timed only on a real GPU")
     if options.processes is not None and options.processes < 2:
         parser.error("an error can only be estimated from two processes or more")
     return options
@@ -59,6 +61,9 @@ def measure_all(bench):
     for name, run in NATIVE.items():
         if name in bench.options.only:
             yield from run(bench)
+    for library in pools.BENCHMARKS:
+        if library in bench.options.only:
+            yield from pools.run(bench, library)
     if requests := [name for name in pytorch.BENCHMARKS if name in bench.options.only]:
         yield from pytorch.run(bench, requests)
 

@@ -12,7 +12,7 @@ MIB = 1 << 20
 class Case:
     library: str
     scenario: str
-    # The fatal failure is at the line that is marked with the scenario's name, and this finding leads.
+    # The program exits with 1, and this finding leads, at the marked line.
     fails_with: str | None = None
     words: tuple = ()  # They are in the text report.
     holder: dict = field(default_factory=dict)  # At the end, the marked line has a holder with these figures.
@@ -20,6 +20,8 @@ class Case:
     environment: dict = field(default_factory=dict)
     beside: str | None = None  # Another library that it needs.
     variant: str = ""
+    fate: str = "fatal"
+    mark: str | None = None  # It is the scenario's name unless it is given.
 
     @property
     def name(self):
@@ -48,7 +50,7 @@ CASES = [
     Case("torch", "graphs", "stranded-cache", ("6 graph pools",), {"use": "private_cache"}, **EXPANDABLE),
     Case("torch", "graphs-repaired", words=("1 graph pool",)),
     Case("torch", "pinned", words=("rounded up from 99 MiB",), holder={"use": "pinned", "bytes": 192 * MIB}),
-    Case("torch", "workspaces", words=("cuBLAS workspaces",), holder={"use": "tensor", "owner": "cuBLAS"}),
+    Case("torch", "workspaces", holder={"use": "tensor", "owner": "cuBLAS"}),
     Case("torch", "capped", "out-of-memory", (OWN_LIMIT, "set_per_process_memory_fraction")),
     Case("cupy", "mixed"),
     Case("cupy", "leak", words=("[growth]",), holder={"use": "tensor", "bytes": 60 * 32 * MIB}),
@@ -65,6 +67,8 @@ CASES = [
     Case("jax", "mixed", holder={"kernel": "jit_train_step", "bytes": 8 * MIB}),
     Case("jax", "mixed", holder={"kernel": "jit_train_step", "bytes": 8 * MIB}, **GROWING),
     Case("jax", "capped", "out-of-memory", (OWN_LIMIT, "for jit_widen", "Raise XLA_PYTHON"), limit="5GiB"),
+    Case("jax", "deferred", "out-of-memory", limit="5GiB"),
+    Case("jax", "caught", "out-of-memory", limit="5GiB", fate="unknown", mark="deferred"),
     Case("jax", "too-large", "out-of-memory", ("Raising its limit would not have helped",)),
     Case("tensorflow", "mixed", holder={"owner": "TensorFlow"}),
     Case("tensorflow", "capped", "out-of-memory", (OWN_LIMIT, "memory_limit")),
@@ -83,6 +87,9 @@ def problems(case, own, summary, text):
 
     pools = {pool["name"]: pool for pool in summary["pools"]}
     for name, figures in own["pools"].items():
+        # PyTorch does not count the pages that it gave back when it failed halfway through growing.
+        if case.fails_with and case.variant == "-expandable":
+            del figures["peak_reserved_bytes"]
         found = {key: pools.get(name, {}).get(key) for key in figures}
         if found != figures:
             yield f"{name} has {found}, and not {figures}"
@@ -100,7 +107,7 @@ def problems(case, own, summary, text):
 
     if case.holder and not any(
         holder["label"].startswith(case.line(case.scenario)) and case.holder.items() <= holder.items()
-        for holder in ledger["holders"] + ledger["managed_and_pinned"]
+        for holder in ledger["holders"] + ledger["managed_and_pinned"] + ledger["tensors_at_their_peak"]
     ):
         yield f"{case.line(case.scenario)}has no holder with {case.holder}"
     yield from (f"the report lacks {words!r}" for words in case.words if words not in " ".join(text.split()))
@@ -113,7 +120,7 @@ def failure_problems(case, findings):
         yield from (f"it has an error: {error['title']}" for error in errors)
         return
     found = [(error["kind"], error["fate"], error["location"].split("in ")[0]) for error in errors]
-    expected = [(case.fails_with, "fatal", case.line(case.scenario))]
+    expected = [(case.fails_with, case.fate, case.line(case.mark or case.scenario))]
     if case.fails_with != "out-of-memory":
         expected.append(("out-of-memory", "fatal", case.line(f"{case.scenario} fail")))
     if found != expected:

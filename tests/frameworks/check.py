@@ -48,8 +48,9 @@ def runs(options):
                 environment = releases.environment(release, options.prefix, options.folder)
                 if case.beside:
                     other = releases.environment(newest(case.beside), options.prefix, options.folder)
-                    for key in ("PYTHONPATH", "LD_LIBRARY_PATH"):
-                        environment[key] += f":{other[key]}"
+                    environment["PYTHONPATH"] += f":{other['PYTHONPATH']}"
+                    environment["LD_PRELOAD"] = other["LD_PRELOAD"]
+                    environment["LD_LIBRARY_PATH"] = f"{other['LD_LIBRARY_PATH']}:{environment['LD_LIBRARY_PATH']}"
                 yield name, case, environment
 
 

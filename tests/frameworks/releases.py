@@ -67,7 +67,7 @@ JAX_SETTINGS = {
 
 def install(target: Path, alone: str, needs: str = "") -> Path:
     if not target.exists():
-        print(f"installing {target.name}", file=sys.stderr)
+        print(f"installing into {target}", file=sys.stderr)
         # An interrupted installation must not pass for a whole one.
         partial = target.with_name(f"{target.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
@@ -83,7 +83,8 @@ def install(target: Path, alone: str, needs: str = "") -> Path:
 def environment(name: str, build: Path, folder: Path) -> dict[str, str]:
     """Installs a release if need be, and returns the variables under which `python` runs it."""
     release = RELEASES[name]
-    packages = install(folder / name, release.alone, release.needs)
+    # vramtrace knows an installed package by this name of its folder.
+    packages = install(folder / name / "site-packages", release.alone, release.needs)
     headers = install(folder / f"headers-{release.cuda}", HEADERS[release.cuda])
     libraries = stand_ins.build(packages, headers, release.cuda)
     first = {

@@ -168,6 +168,7 @@ def test_a_plan_on_several_gpus_has_the_sum_of_their_work_areas(lab):
 def test_libraries_that_stubs_load_late_are_asked_all_the_same(lab):
     trace = lab.preload("behind_stubs", VRAMTRACE_LIMIT="2GiB")
     assert trace.result.stdout == "2\n"
+    assert trace.summary["problems"] == []
     assert rows_at_peak(trace)["context"] == CONTEXT
     assert trace.totals("failures") == (1,)
     assert only(trace.summary["fft_plans"])["work_bytes"] == 383 * 16

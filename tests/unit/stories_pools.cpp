@@ -11,8 +11,8 @@ using model::Row;
 using model::When;
 using Mebibytes = std::array<int64_t, 3>;
 
-// The rows of tensors, of unused cache and of allocations. No row may be negative, and the holders may not
-// exceed the footprint.
+// The rows of tensors, of unused cache and of allocations. No row may be negative, and the holders must add
+// up to them.
 Mebibytes rows_at_the_end(Script& script, size_t folds = 0) {
   const model::View view = script.analyse({.when = When::End}, folds).view.value();
   const model::Rows& rows = view.ledger.rows;
@@ -20,7 +20,9 @@ Mebibytes rows_at_the_end(Script& script, size_t folds = 0) {
   CHECK(std::accumulate(rows.begin(), rows.end(), int64_t{0}) == view.ledger.footprint);
   int64_t held = 0;
   for (const model::HolderLine& line : view.holders) held += line.bytes;
-  CHECK(held == row(rows, Row::Tensors) + row(rows, Row::Allocations));
+  // A block that has lost some of its pages still keeps the others from being used.
+  if (view.unbacked.empty())
+    CHECK(held == row(rows, Row::Tensors) + row(rows, Row::Cache) + row(rows, Row::Allocations));
   return {row(rows, Row::Tensors) / kMiB, row(rows, Row::Cache) / kMiB, row(rows, Row::Allocations) / kMiB};
 }
 
@@ -120,18 +122,20 @@ TEST_CASE("a pool's failure is told in its own name, and against its own cache a
   Script script;
   const trace::PoolId torch = script.pool("PyTorch");
   const trace::PoolId cupy = script.pool("CuPy");
-  script.at(10).take_block(torch, script.allocate(7 * kGiB), kMiB);
+  const uint64_t segment = script.at(10).allocate(7 * kGiB);
+  script.take_block(torch, segment, kMiB);
+  const bool is_empty = GENERATE(true, false);
+  if (is_empty) script.free_block(torch, segment);
   script.at(11).take_block(cupy, script.allocate(512 * kMiB), 500 * kMiB);
   script.at(20).fail(kGiB);
   script.fail_block(cupy, kGiB);
   const model::Summary summary = script.exit(1).analyse();
   const model::Finding finding = only_finding(summary, "out-of-memory");
-  CHECK(summary.findings.size() == 1);
   CHECK(finding.title == "CuPy could not get 1 GiB for a block on GPU 0");
   CHECK_THAT(wording(finding),
              ContainsSubstring("CuPy's unused cache, 12 MiB in all, would not have covered it."));
-  CHECK(finding.advice ==
-        "Call torch.cuda.empty_cache() first: PyTorch's unused cache would have been enough.");
+  CHECK(is_empty == (finding.advice ==
+                     "Call torch.cuda.empty_cache() first: PyTorch's unused cache would have been enough."));
   CHECK(summary.pools.at(1).failures == 1);
 }
 

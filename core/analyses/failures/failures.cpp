@@ -66,11 +66,28 @@ void Failures::on_failure(const trace::Acquire& call) {
   examine({.call = call,
            .memory = call.memory,
            .pool = call.space == trace::Space::Block ? call.pool : 0,
-           .private_pool = call.space == trace::Space::Block ? call.pool_handle : 0,
+
            .is_optional = call.is_optional});
 }
 
+// What the program took before it heard of its failure does not show that it survived, but what it takes next
+// does.
+void Failures::reopen_last() {
+  const uint32_t thread = process_.ledger.thread();
+  std::optional<Failure>& last = state_.last_unrecovered;
+  const auto comes_first = [&](const auto& open) {
+    return open.first == thread || open.second.snapshot.time > last->snapshot.time;
+  };
+  if (!last || std::ranges::any_of(state_.open, comes_first)) return;
+  take_holdings(*last);
+  last->thread_went_on = false;
+  last->fate = Fate::Unknown;
+  state_.open[thread] = *std::exchange(last, std::nullopt);
+  state_.allocations_at_last_failure = allocations();
+}
+
 void Failures::on(const trace::Operation& call) {
+  if (call.action == trace::Action::DeliverFailure) return reopen_last();
   if (!call.lacked_memory()) return;
   const bool is_launch = call.action == trace::Action::Launch;
   examine({.call = call,

@@ -50,12 +50,11 @@ struct Failure {
   // The pool that refused without asking for more. It may be one that `pool` runs on, and is 0 if the driver
   // did fail.
   trace::PoolId capped_pool = 0;
-  uint64_t private_pool = 0;  // The one that was asked.
   bool is_optional = false;
 
   VRAMTRACE_MEMBERS(call, action, memory, pool, kernel, local_per_thread, plan, snapshot, evidence, refused,
                     fate, thread_went_on, granted_bytes, episodes, attempts, in_failed_calls, until_recovered,
-                    began, slowest, freed_meanwhile, capped_pool, private_pool, is_optional)
+                    began, slowest, freed_meanwhile, capped_pool, is_optional)
 };
 
 // A failure whose fate is unknown may have ended the program, and so counts as an error too.
@@ -138,6 +137,7 @@ class Failures final : public Tracker {
 
   void on_success(const Taking& event);
   void on_failure(const trace::Acquire& call);
+  void reopen_last();
   void examine(Failure attempt);
   bool explain_open_failure(uint32_t thread, const trace::FftPlan& plan);
   void add_attempt(uint32_t thread, Failure attempt);

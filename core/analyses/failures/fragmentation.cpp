@@ -16,13 +16,13 @@ struct Fragmentation {
   VRAMTRACE_MEMBERS(call, unused, largest_gap, pinned, pins, pool)
 };
 
-void measure_gaps(Ledger& ledger, uint64_t private_pool, Fragmentation& found) {
+void measure_gaps(Ledger& ledger, Fragmentation& found) {
   const auto blocks = ledger.blocks_of(found.pool, found.call.device);
   auto block = blocks.begin();
   std::map<HolderId, Tally> pins;
   for (const auto& [range, segment] : ledger.segments_of(found.pool, found.call.device)) {
     const Holder* const cache = ledger.cache_around(found.pool, found.call.device, range);
-    if (cache != nullptr && !can_serve(*cache, found.call.stream, private_pool)) continue;
+    if (cache != nullptr && !can_serve(*cache, found.call.stream)) continue;
     while (block != blocks.end() && block->first.begin < range.begin) ++block;
     const auto first = block;
     uint64_t free_from = range.begin;
@@ -58,13 +58,14 @@ struct Fragments final : Tracker {
     if (process_.get<Pools>().of(call.pool, call.device).now.unused() < bounded(call.bytes)) return;
     const std::vector<Holding> holdings = account.snapshot(call.start).holdings;
     int64_t unused = levels_of_pool(call.pool, account, holdings).unused();
-    for (const Holding& holding : stranded_cache(call.pool, call.stream, call.pool_handle, account, holdings))
+    for (const Holding& holding : stranded_cache(call.pool, call.stream, account, holdings))
       unused -= holding.tally.bytes;
     if (unused < bounded(call.bytes)) return;
     Fragmentation found{.call = call, .unused = unused, .pool = call.pool};
-    measure_gaps(process_.ledger, call.pool_handle, found);
-    // A pool that is filled up to its own limit has some gaps too, but the limit is then the cause.
-    if (is_own_refusal && found.pins.empty()) return;
+    measure_gaps(process_.ledger, found);
+    // A pool that is simply full has gaps too, at the ends of its segments. Only expandable segments would
+    // close those, and they do not get a pool past its own limit.
+    if (found.pins.empty() && (is_own_refusal || !process_.pool(call.pool).has_expandable_segments)) return;
     by_place[{process_.place(call.stack), call.device}] = std::move(found);
   }
 

@@ -66,7 +66,7 @@ void add_holders(const TracedProcess& process, const Failure& failure, const std
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
   if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours;
-      !others.empty() && !(failure.refused && process.size_limit())) {
+      !others.empty() && !((failure.refused || failure.capped_pool != 0) && process.size_limit())) {
     finding.evidence.push_back(
         fmt::format("{} was held by {}.", format_bytes(held_by(others)), describe(others)));
   }

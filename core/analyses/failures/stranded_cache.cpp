@@ -19,8 +19,8 @@ void examine_stranded(const TracedProcess& process, const Failure& failure, Find
   constexpr size_t kLinesShown = 3;
   const trace::DeviceId device = failure.call.device;
   const std::vector<HolderLine> lines =
-      process.lines(device, stranded_cache(failure.pool, failure.call.stream, failure.private_pool,
-                                           process.accounts()[device], failure.snapshot.holdings));
+      process.lines(device, stranded_cache(failure.pool, failure.call.stream, process.accounts()[device],
+                                           failure.snapshot.holdings));
   int64_t stranded = 0;
   int64_t private_pools = 0;
   for (const HolderLine& line : lines) {

@@ -18,16 +18,29 @@ constinit thread_local bool is_asking_upstream = false;
 // A pool that cannot get the memory throws.
 template <class Request>
 void request(const Entry& entry, const void* resource, size_t bytes, const Request& run) {
-  const bool is_inner = std::exchange(is_asking_upstream, true);
   watch_throws(run, [&] {
-    is_asking_upstream = is_inner;
-    if (!is_inner) whereabouts.report_refused(pool, entry.frame, resource, bytes, kNoDetails);
+    if (!is_asking_upstream) whereabouts.report_refused(pool, entry.frame, resource, bytes, kNoDetails);
   });
-  is_asking_upstream = is_inner;
 }
 
 void taken(const Entry& entry, const void* resource, const void* address, size_t bytes) {
   if (!is_asking_upstream) whereabouts.report_taken(pool, entry.frame, resource, address, bytes, kNoDetails);
+}
+
+struct Block {
+  const void* address;
+  size_t bytes;
+};
+
+// Where a function returns blocks, its first argument is where they go.
+using Grow = Block*(Block*, void*, size_t, size_t, void*);
+Block* grow(const Entry& /*entry*/, Grow* real, Block* result, void* resource, size_t wanted, size_t least,
+            void* stream) {
+  const bool was_asking = std::exchange(is_asking_upstream, true);
+  watch_throws([&] { real(result, resource, wanted, least, stream); },
+               [was_asking] { is_asking_upstream = was_asking; });
+  is_asking_upstream = was_asking;
+  return result;
 }
 
 // In older releases the pool is a template with two virtual functions.
@@ -48,12 +61,7 @@ void deallocate(const Entry& entry, Deallocate* real, void* resource, void* bloc
   real(resource, block, bytes, stream);
 }
 
-// Later, inline code calls these three in librmm. The first argument of each is where its result goes.
-
-struct Block {
-  const void* address;
-  size_t bytes;
-};
+// Later, inline code calls these three in librmm.
 
 using Split = Block*(Block*, void*, const void*, size_t);
 Block* split(const Entry& entry, Split* real, Block* result, void* resource, const void* free_block,
@@ -77,6 +85,7 @@ Block* expand(const Entry& entry, Expand* real, Block* result, void* resource, s
   return result;
 }
 
+VRAMTRACE_PRIVATE_HOOK(grow_hook, Grow, grow);
 VRAMTRACE_PRIVATE_HOOK(allocate_hook, Allocate, allocate);
 VRAMTRACE_PRIVATE_HOOK(deallocate_hook, Deallocate, deallocate);
 VRAMTRACE_PRIVATE_HOOK(split_hook, Split, split);
@@ -84,7 +93,8 @@ VRAMTRACE_PRIVATE_HOOK(free_block_hook, FreeBlock, free_block);
 VRAMTRACE_PRIVATE_HOOK(expand_hook, Expand, expand);
 
 // The patterns spell out the arguments, so a function that has changed is not found.
-constexpr std::array<std::pair<const char*, Hook*>, 5> kFunctions{{
+constexpr std::array<std::pair<const char*, Hook*>, 6> kFunctions{{
+    {"*pool_memory_resource*13try_to_expandEmmN*stream_*E", &grow_hook},
     {"*30stream_ordered_memory_resourceI*20pool_memory_resourceI*E11do_allocateEmN*16cuda_stream_viewE",
      &allocate_hook},
     {"*30stream_ordered_memory_resourceI*20pool_memory_resourceI*E13do_deallocateEPvmN*16cuda_stream_viewE",
@@ -95,8 +105,9 @@ constexpr std::array<std::pair<const char*, Hook*>, 5> kFunctions{{
 }};
 
 // A call through the PLT may not be bound yet.
-void* target_of(const LoadedObject::Reference& reference) {
+void* target_of(const LoadedObject& user, const LoadedObject::Reference& reference) {
   if (reference.type == R_X86_64_64) return reinterpret_cast<void*>(*reference.slot);
+  if (void* const own = user.function(reference.name)) return own;
   const std::optional<LoadedObject> library =
       find_object([&](const LoadedObject& object) { return object.function(reference.name) != nullptr; });
   return library ? library->function(reference.name) : nullptr;
@@ -113,7 +124,7 @@ void hook_references(const LoadedObject& object) {
         !std::string_view(reference.name).starts_with("_ZN3rmm"))
       return;
     for (const auto& [pattern, hook] : kFunctions) {
-      void* const real = fnmatch(pattern, reference.name, 0) == 0 ? target_of(reference) : nullptr;
+      void* const real = fnmatch(pattern, reference.name, 0) == 0 ? target_of(object, reference) : nullptr;
       void* const wrapper = real != nullptr ? wrap(*hook, real) : nullptr;
       if (wrapper == real) continue;
       changes.emplace_back(reference.slot, wrapper);
@@ -121,7 +132,9 @@ void hook_references(const LoadedObject& object) {
     }
   });
   // Blocks whose frees go unseen would look like a leak.
-  if (!found.contains(&deallocate_hook) && !found.contains(&free_block_hook)) return;
+  if (found.contains(&allocate_hook) != found.contains(&deallocate_hook) ||
+      (found.contains(&split_hook) && !found.contains(&free_block_hook)))
+    return;
   for (const auto& [slot, wrapper] : changes) object.overwrite(slot, number(wrapper));
   if (found.contains(&allocate_hook) || (found.contains(&split_hook) && found.contains(&expand_hook)))
     pool.is_hooked = true;

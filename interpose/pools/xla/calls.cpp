@@ -19,6 +19,7 @@ using Function = void*(Arguments*);
 struct Table {
   enum Index : size_t {
     kDestroyError = 0,
+    kErrorCode = 2,
     kCompile = 20,
     kDestroyExecutable = 40,
     kName = 41,
@@ -85,6 +86,24 @@ void* execute(const Entry& entry, Function* real, Arguments* arguments) {
   return error;
 }
 
+// JAX goes on dispatching after a failure, and raises the error only when a result is read. It asks for the
+// code then.
+void* error_code(const Entry& entry, Function* real, Arguments* arguments) {
+  constexpr int kResourceExhausted = 8;
+  void* const error = real(arguments);
+  int code = 0;
+  if (error == nullptr) std::memcpy(&code, &arguments->result, sizeof code);
+  if (code != kResourceExhausted) return error;
+  with_lane(entry.frame, [&entry](Lane& lane) {
+    trace::Operation record = operation(trace::Action::DeliverFailure);
+    record.api = intern_text("PJRT_Error_GetCode");
+    record.stack = lane.start_with_stack(record, entry.frame);
+    lane.append(record);
+  });
+  return error;
+}
+
+VRAMTRACE_PRIVATE_HOOK(error_code_hook, Function, error_code);
 VRAMTRACE_PRIVATE_HOOK(compile_hook, Function, compile);
 VRAMTRACE_PRIVATE_HOOK(execute_hook, Function, execute);
 
@@ -97,7 +116,8 @@ void hook_table(Table& table, const LoadedObject& plugin) {
   if (vacant == plugins.end()) return;
   *vacant = {table.functions[Table::kExecute], &table};
   for (const auto& [index, hook] :
-       {std::pair(Table::kCompile, &compile_hook), std::pair(Table::kExecute, &execute_hook)}) {
+       {std::pair(Table::kErrorCode, &error_code_hook), std::pair(Table::kCompile, &compile_hook),
+        std::pair(Table::kExecute, &execute_hook)}) {
     Function*& function = table.functions[index];
     plugin.overwrite(reinterpret_cast<uintptr_t*>(&function),
                      number(wrap(*hook, reinterpret_cast<void*>(function))));

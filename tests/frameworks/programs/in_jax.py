@@ -1,5 +1,7 @@
 """Each scenario works XLA's arena, and the program prints its memory_stats()."""
 
+import contextlib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +32,20 @@ def widen(row):
 def capped():
     kept.append(jnp.ones(512 * MIB, "f4").block_until_ready())
     kept.append(widen(np.ones(MIB, "f4")).block_until_ready())  # capped
+
+
+def deferred():
+    kept.append(jnp.ones(512 * MIB, "f4"))
+    poisoned = widen(np.ones(MIB, "f4"))  # deferred
+    kept.append(jnp.ones(1024) + 1)
+    return float(poisoned[0, 0])
+
+
+def caught():
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        deferred()
+    kept.append((jnp.ones(2048) + 1).block_until_ready())
+    raise KeyError("this has nothing to do with memory")
 
 
 def too_large():

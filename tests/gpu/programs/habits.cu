@@ -164,8 +164,11 @@ double growth() {
 double spike() {
   allocate(512 * kMiB);
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  size_t free = 0;
+  size_t card = 0;
+  CHECK(cudaMemGetInfo(&free, &card));
   float* workspace = nullptr;
-  const double taken = mebibytes_for([&] { workspace = allocate((repaired ? 64 : 30'000) * kMiB); });
+  const double taken = mebibytes_for([&] { workspace = allocate(repaired ? 64 * kMiB : card / 8 * 3); });
   CHECK(cudaFree(workspace));
   for (int step = 0; step < 20; ++step) CHECK(cudaFree(allocate(kMiB)));
   std::this_thread::sleep_for(std::chrono::milliseconds(100));

@@ -12,8 +12,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return IN_DRIVER(cuDevicePrimaryCtxRetain)(context, device);
 }
 CUresult cuCtxSetCurrent(CUcontext context) { return IN_DRIVER(cuCtxSetCurrent)(context); }
+// This one ends in a jump, and so leaves no frame.
 CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
-  return IN_DRIVER(cuMemAlloc_v2)(address, bytes);
+  static const auto real = IN_DRIVER(cuMemAlloc_v2);
+  return real(address, bytes);
 }
 cufftResult cufftPlan1d(cufftHandle* plan, int length, cufftType type, int batch) {
   return FIND(load("libcufft.so.12"), cufftPlan1d)(plan, length, type, batch);
