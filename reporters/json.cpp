@@ -37,6 +37,7 @@ Json totals_json(const Totals& totals) {
           {"failures", totals.failures},
           {"memory_failures", totals.memory_failures},
           {"refusals", totals.refusals},
+          {"pool_failures", totals.pool_failures},
           {"allocated_bytes", totals.allocated_bytes},
           {"tensors", totals.tensors},
           {"peak_device_bytes", totals.peak_device_bytes},

@@ -45,10 +45,12 @@ std::string requests_line(const Totals& totals) {
     parts.push_back(fmt::format("{} pinned", format_bytes(totals.peak_pinned_bytes)));
   std::vector<std::string> causes;
   if (totals.refusals != 0) causes.push_back(format_count(totals.refusals) + " caused by --limit");
+  if (totals.pool_failures != 0) causes.push_back(format_count(totals.pool_failures) + " inside a pool");
   if (totals.memory_failures != totals.failures)
-    causes.push_back(format_count(totals.memory_failures) + " for lack of memory");
+    causes.push_back(format_count(totals.memory_failures + totals.pool_failures) + " for lack of memory");
   return fmt::format("Requested at most {}, in {} with {}{}", fmt::join(parts, ", "),
-                     count_of(totals.allocations, "allocation"), count_of(totals.failures, "failure"),
+                     count_of(totals.allocations, "allocation"),
+                     count_of(totals.failures + totals.pool_failures, "failure"),
                      causes.empty() ? "" : fmt::format(" ({})", fmt::join(causes, ", ")));
 }
 

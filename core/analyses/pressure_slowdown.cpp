@@ -24,7 +24,7 @@ struct Pressure final : Tracker {
 
   void on(const Acquired& event) {
     constexpr int64_t kLargeBytes = 8 * kMiB;
-    const auto& [call, allocation, is_new_failure] = event;
+    const auto& [call, allocation, is_own_refusal] = event;
     if (call.layer != trace::Layer::Driver || call.memory != trace::Memory::Device || !allocation) return;
     state.latest.reset();
     if (allocation->bytes >= kLargeBytes) add_sample(call, allocation->bytes);

@@ -5,8 +5,8 @@ namespace vramtrace::gate {
 double allowance(const Profile& baseline, const Scope& scope, const Part& before, const Metric& metric,
                  const Profile& run) {
   const double real = before.compared(metric);
-  if (&metric == kFailures)
-    return std::max(real - baseline.expected_failures(), 0.0) + run.expected_failures();
+  if (counts_failures(metric))
+    return std::max(real - baseline.expected_failures(metric), 0.0) + run.expected_failures(metric);
 
   double ceiling = before.ceiling(metric);
   // A phase has no ceiling of its own, and counts what every thread does.

@@ -113,7 +113,7 @@ Profile make_baseline(std::span<const Profile> runs, const Budget& budget) {
     const auto& [scope, metric] = subject;
     Part& part = baseline.parts[scope];
     const double high = part.compared(*metric);
-    if (metric != kFailures) raise(part.ceilings, metric->key, capped(high, high + (high - low)));
+    if (!counts_failures(*metric)) raise(part.ceilings, metric->key, capped(high, high + (high - low)));
     if (part.ceiling(*metric) == high) part.ceilings.erase(std::string(metric->key));
   }
   for (auto& [scope, part] : baseline.parts) join_lines(part.lines);
@@ -124,10 +124,11 @@ void write_baseline(std::ostream& out, const Profile& baseline) {
   std::map<Scope, Part> parts = baseline.parts;
   for (const auto& [name, marks] : baseline.tests) {
     Figures& figures = parts[{Level::Phase, name}].figures;
-    if (marks.failures != 0)
+    if (marks.failures != 0 || marks.expected_failures != 0)
       figures.insert({{"failures", marks.failures}, {"expected_failures", marks.expected_failures}});
     // Whether a test that takes nothing is in the trace at all depends on the order of tests.
-    if (marks.failures == 0 && baseline.own_peak(name) == 0) figures.erase(std::string(kOwnPeak->key));
+    if (marks.failures == 0 && marks.expected_failures == 0 && baseline.own_peak(name) == 0)
+      figures.erase(std::string(kOwnPeak->key));
   }
   std::erase_if(parts, [](const auto& part) { return part.second.figures.empty(); });
   const OrderedJson json{{"schema", kSchema},

@@ -132,7 +132,7 @@ class Gate {
   bool hold_to(const Scope& scope, const Metric& metric, double limit) {
     const Part part = run_.part_of(scope).value_or(Part{});
     if (!part.figures.contains(metric.key) || (&metric == kUnexplained && run_.is_estimated)) return false;
-    if (&metric == kFailures) limit += run_.expected_failures();
+    if (counts_failures(metric)) limit += run_.expected_failures(metric);
     add(compare(scope, metric, nullptr, part, run_, false), limit, part);
     return true;
   }
@@ -176,6 +176,7 @@ class Gate {
   bool is_worth_comparing(const Profile& baseline, const Scope& scope, const Metric& metric,
                           const Part& before, const Part& after) const {
     if (&metric == kCardPeak) return run_.shares_a_card;
+    if (&metric == kPoolFailures) return before.compared(metric) != 0 || after.compared(metric) != 0;
     if (scope.is_rank_or_device() && before.compared(metric) == 0 && after.compared(metric) == 0)
       return false;
     return !repeats_the_whole(scope, baseline, run_) && !repeats_another(metric, before, after);

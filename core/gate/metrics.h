@@ -50,12 +50,12 @@ struct Metric {
 
 // What the driver measures moves with its version and with the kernels that were loaded, so those two figures
 // have room for that. PyTorch pins a few bytes to read a single number, which is no regression.
-inline constexpr std::array<Metric, 17> kMetrics = [] {
+inline constexpr std::array<Metric, 18> kMetrics = [] {
   using enum Level;
   using enum Quantity;
   constexpr unsigned kEverywhere = at(Overall, Rank, Device, Owner, Phase, Site);
   // clang-format off
-  return std::array<Metric, 17>{{
+  return std::array<Metric, 18>{{
       {"peak_device_bytes", "requested peak", Bytes, kEverywhere, kOnePercent, "bytes_at_peak", "at_most_bytes"},
       {"peak_tensor_bytes", "tensor peak", Bytes, kEverywhere, kOnePercent, "tensor_bytes_at_peak",
        "at_most_tensor_bytes"},
@@ -66,6 +66,7 @@ inline constexpr std::array<Metric, 17> kMetrics = [] {
       {"live_device_bytes", "live at the end", Bytes, at(Overall, Device, Owner, Site), kOnePercent, "live_bytes"},
       {"live_uncached_bytes", "live at the end outside the cache", Bytes, at(Overall), kOnePercent},
       {"failures", "requests that lacked memory", Count, at(Overall), {}},
+      {"pool_failures", "blocks that a pool refused", Count, at(Overall), {}},
       {"own_peak_bytes", "own peak", Bytes, at(Phase), kOnePercent},
       {"live_tensor_bytes", "tensors live at the end", Bytes, at(Overall, Site), kNotCompared, "live_tensor_bytes"},
       {"allocations", "allocations", Count, at(Overall, Site), kNotCompared, "allocations"},
@@ -90,7 +91,12 @@ inline constexpr const Metric* kUnexplained = metric_named("peak_unexplained_byt
 inline constexpr const Metric* kLive = metric_named("live_device_bytes");
 inline constexpr const Metric* kLiveUncached = metric_named("live_uncached_bytes");
 inline constexpr const Metric* kFailures = metric_named("failures");
+inline constexpr const Metric* kPoolFailures = metric_named("pool_failures");
 inline constexpr const Metric* kOwnPeak = metric_named("own_peak_bytes");
+
+constexpr bool counts_failures(const Metric& metric) {
+  return &metric == kFailures || &metric == kPoolFailures;
+}
 
 // Where it differs from the tensor peak, this stands in for that against a baseline.
 constexpr std::string_view kWithoutSlack = "peak_tensor_bytes_without_slack";

@@ -106,10 +106,14 @@ double Profile::largest_test() const {
   return largest;
 }
 
-double Profile::expected_failures() const {
-  double count = 0;
-  for (const auto& [name, marks] : tests) count += std::min(marks.failures, marks.expected_failures);
-  return count;
+double Profile::expected_failures(const Metric& metric) const {
+  double in_the_driver = 0;
+  double all = 0;
+  for (const auto& [name, marks] : tests) {
+    in_the_driver += std::min(marks.failures, marks.expected_failures);
+    all += marks.expected_failures;
+  }
+  return &metric == kFailures ? in_the_driver : std::min(all - in_the_driver, overall().compared(metric));
 }
 
 }  // namespace vramtrace::gate

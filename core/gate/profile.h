@@ -96,7 +96,8 @@ struct Profile {
     return parts.at({Level::Phase, test}).compared(*kOwnPeak);
   }
   double largest_test() const;
-  double expected_failures() const;  // Those that happened.
+  // Those of this metric that happened. What a test expects beyond the driver's failures may be a pool's.
+  double expected_failures(const Metric& metric) const;
 };
 
 // A site is named by its id, its label, FILE:LINE, its file or its function.

@@ -96,7 +96,8 @@ void Ledger::count_host_visible(Kind kind, int64_t bytes) {
   if (kind == Kind::Pinned) counts.peak_pinned = std::max(counts.peak_pinned, state_.pinned += bytes);
 }
 
-// A pool that fails right after the driver or another pool did has only passed that failure on.
+// Returns whether a pool refused by itself. One that fails right after the driver or another pool did has
+// only passed that failure on.
 bool Ledger::count_failure(const trace::Acquire& call) {
   constexpr size_t kMostFailingThreads = 1024;
   std::map<uint32_t, trace::PoolId>& failing = state_.failing_threads;
@@ -104,12 +105,14 @@ bool Ledger::count_failure(const trace::Acquire& call) {
   const trace::PoolId pool = call.space == Space::Block ? call.pool : 0;
   if (call.lacked_memory()) {
     const trace::PoolId before = std::exchange(failing.try_emplace(state_.thread, pool).first->second, pool);
-    if (pool != 0 && before != pool) return false;
+    if (pool != 0 && before == pool) ++state_.counts.pool_failures;
+    if (pool != 0) return before == pool;
   }
+  if (call.space == Space::Block) return false;
   ++state_.counts.failures;
   if (!call.lacked_memory()) ++state_.counts.invalid_requests;
   if (call.outcome == trace::Outcome::Refused) ++state_.counts.refusals;
-  return true;
+  return false;
 }
 
 // Imported memory has a holder, but is its exporter's allocation and so is in no count.

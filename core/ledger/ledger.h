@@ -24,8 +24,7 @@ class Archive;
 
 namespace vramtrace::ledger {
 
-// Blocks count only as `tensors`, and as `failures` where a pool refused by itself. All the rest is about
-// calls to the driver.
+// Blocks count only as `tensors` and `pool_failures`. All the rest is about calls to the driver.
 struct Counts {
   uint64_t allocations = 0;
   uint64_t frees = 0;
@@ -37,9 +36,10 @@ struct Counts {
   uint64_t failures = 0;
   uint64_t invalid_requests = 0;  // These failures did not lack memory.
   uint64_t refusals = 0;          // These failures were caused by `--limit`.
+  uint64_t pool_failures = 0;     // Blocks that a pool refused by itself, with no failure below it.
 
   VRAMTRACE_MEMBERS(allocations, frees, allocated_bytes, tensors, peak_managed, peak_pinned, stacks_dropped,
-                    failures, invalid_requests, refusals)
+                    failures, invalid_requests, refusals, pool_failures)
 };
 
 // What a checkpoint keeps of a ledger.

@@ -51,7 +51,7 @@ struct Moving {
 struct Acquired {
   const trace::Acquire& call;
   std::optional<Allocation> allocation;
-  bool is_new_failure = false;  // It failed, and is not a pool passing on the failure of what it runs on.
+  bool is_own_refusal = false;  // A pool failed, and did not just pass on the failure of what it runs on.
 };
 
 struct Released {

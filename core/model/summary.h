@@ -25,6 +25,7 @@ struct Totals {
   uint64_t failures = 0;
   uint64_t memory_failures = 0;  // The failures that lacked memory.
   uint64_t refusals = 0;         // The failures that `--limit` caused.
+  uint64_t pool_failures = 0;    // Beside those, blocks that a pool refused by itself.
   uint64_t allocated_bytes = 0;
   uint64_t tensors = 0;
   int64_t peak_device_bytes = 0;

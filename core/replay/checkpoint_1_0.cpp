@@ -261,11 +261,17 @@ class Upgrade {
       mappings[address] = {at<0>(mapping), at<1>(mapping).number};
     for (auto& [device, teardown] : teardowns) upgrade(teardown.before);
     auto& [addresses, blocks, objects, registrations] = live;
+    std::map<N, N> failing_threads;
+    for (auto& [failing, run] : at<0>(at<5>(old_))) {
+      if (!at<1>(run).empty() && !std::holds_alternative<Granted>(at<1>(run).back()))
+        failing_threads[failing] = 0;
+    }
+    const std::map<N, N> none;
     std::vector<LiveSet> by_pool(pool_ + 1);
     by_pool[pool_] = std::move(blocks);
     add(kLedgerTag, list_of(std::move(accounts), now, thread, counts, managed, pinned, std::move(addresses),
                             objects, registrations, std::move(by_pool), pages, physicals_, handles, mappings,
-                            not_resident, brackets, teardowns));
+                            not_resident, brackets, teardowns, none, none, failing_threads));
   }
 
   void add_timeline(List<std::vector<Curve>, Ticks>& timeline) {

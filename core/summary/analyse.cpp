@@ -150,6 +150,7 @@ class Builder {
     totals.failures += counts.failures;
     totals.memory_failures += counts.failures - counts.invalid_requests;
     totals.refusals += counts.refusals;
+    totals.pool_failures += counts.pool_failures;
     totals.allocated_bytes += counts.allocated_bytes;
     totals.tensors += counts.tensors;
     totals.peak_managed_bytes = std::max(totals.peak_managed_bytes, counts.peak_managed);

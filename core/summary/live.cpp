@@ -8,7 +8,7 @@ namespace vramtrace::summary {
 LiveProcess live_process(const TracedProcess& traced, bool has_ended) {
   LiveProcess live{.process = {.identity = traced.definitions.process, .ending = traced.ending},
                    .has_ended = has_ended,
-                   .failures = traced.ledger.counts().failures,
+                   .failures = traced.ledger.counts().failures + traced.ledger.counts().pool_failures,
                    .findings = find_all(traced)};
   for (trace::DeviceId device = 1; device < traced.accounts().size(); ++device) {
     if (traced.accounts()[device].holders().empty()) continue;

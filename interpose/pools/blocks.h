@@ -78,9 +78,6 @@ void report_taken(Pool& pool, const void* frame, Place place, const void* addres
 
 // A free that is delayed is reported once more when the block can be used again.
 inline void report_freed(Pool& pool, const void* frame, const void* address, bool is_delayed = false) {
-  // A pool that has dealt out only host memory must not start a trace.
-  if (pool.id.load(std::memory_order_relaxed) == 0) [[unlikely]]
-    return;
   detail::write_for(pool, frame, [=](Lane& lane, trace::PoolId id) {
     trace::Release record;
     record.space = trace::Space::Block;

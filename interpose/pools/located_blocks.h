@@ -45,4 +45,9 @@ class Whereabouts {
 
 inline constinit Whereabouts whereabouts;
 
+// A pool that has dealt out only host memory must not start a trace.
+inline void report_freed_anywhere(Pool& pool, const void* frame, const void* address) {
+  if (pool.id.load(std::memory_order_relaxed) != 0) report_freed(pool, frame, address);
+}
+
 }  // namespace vramtrace::interpose::pools

@@ -76,8 +76,12 @@ def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):
 
 
 def within_format_1_0(summary):
-    """Its checkpoints lack ceilings, and the highest levels of each stack and of unexplained memory."""
+    """Its checkpoints lack ceilings, the holders of unused cache, and some highest levels."""
     summary = without_what_a_fold_thins(summary)
+    summary["ledger"]["holders"] = [line for line in summary["ledger"]["holders"] if "cache" not in line["use"]]
+    for finding in summary["findings"]:
+        if "unused cache" in finding["evidence"]:
+            finding["evidence"] = [line for line in finding["evidence"].splitlines() if not line.startswith(" ")]
     for entry in [*summary["owners"], *(line for site in summary["sites"] for line in site["lines"])]:
         del entry["at_most_bytes"], entry["at_most_tensor_bytes"]
     for part in summary["gate"]["parts"]:

@@ -43,7 +43,8 @@ def test_a_heap_in_host_memory_starts_no_trace(lab):
 def test_a_pool_that_reaches_its_own_limit_is_the_cause(lab, library, name, advice):
     trace = lab.run_unchanged("pools", "library_runs_out", library, status=1)
     assert pools_of(trace) == [(name, 4, 1, 192 * MIB, 256 * MIB)]
-    assert trace.totals("failures") == (1,)
+    assert trace.totals("failures", "pool_failures") == (0, 1)
+    assert "with 1 failure (1 inside a pool)" in trace.result.stderr
     finding = only(trace.findings("out-of-memory"))
     assert finding["fate"] == "fatal"
     assert f"{name}'s own limit ran out" in finding["evidence"]

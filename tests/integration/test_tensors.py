@@ -61,7 +61,7 @@ def test_tensors_at_the_peak_are_listed_by_python_line(lab):
 def test_pytorchs_own_error_gets_one_post_mortem_unasked(lab, scenario, capacity, driver_failures):
     trace = run(lab, scenario, status=1, SIM_CAPACITY=capacity)
     assert trace.result.stdout.splitlines()[-1].startswith(f"failure {400 * MIB} ")
-    assert trace.totals("failures") == (driver_failures,)
+    assert trace.totals("failures", "pool_failures") == (driver_failures, 0 if driver_failures else 1)
     finding = only(trace.findings("out-of-memory"))
     assert (finding["severity"], finding["location"].split()[0]) == ("error", place("logits"))
     assert finding["title"].startswith("PyTorch could not get 400 MiB")

@@ -20,7 +20,8 @@ Holdings holdings_in(const Account& account, const Snapshot& snapshot) {
   Holdings holdings;
   for (const auto& [id, tally] : snapshot.holdings) {
     const Holder& holder = account.holders()[id];
-    holdings[{holder.stack, holder.kind, holder.context}] = {tally.bytes, tally.count};
+    if (!is_cache(holder.kind))
+      holdings[{holder.stack, holder.kind, holder.context}] = {tally.bytes, tally.count};
   }
   return holdings;
 }
@@ -103,6 +104,7 @@ TEST_CASE("after every event each device has the holders and the footprint of a 
       const Rows rows = account.levels().rows();
       REQUIRE(holdings_in(account, account.snapshot(step.time)) == model.holdings(device));
       REQUIRE(std::accumulate(rows.begin(), rows.end(), int64_t{0}) == model.footprint(device));
+      REQUIRE(account.levels().sum(Kind::IdleCache, Kind::SplitCache) == model.unused_cache(device));
       REQUIRE(row(rows, Row::Unexplained) == model.unexplained(device));
     }
   }

@@ -46,9 +46,9 @@ class PlainLedger {
 
   void on(const trace::Acquire& call) {
     failures += call.failed() && call.layer != trace::Layer::Block ? 1 : 0;
-    if (call.failed() || call.memory == trace::Memory::Imported || call.memory == trace::Memory::Reserved)
-      return;
-    torn_down_.clear();
+    if (call.failed() || call.memory == trace::Memory::Reserved) return;
+    const bool is_imported = call.memory == trace::Memory::Imported;
+    if (!is_imported) torn_down_.clear();
     remove([&](const Block& block) { return block.space == call.space && block.address == call.address; });
     note_lost_segments();
     const Kind kind = kind_of(call);
@@ -57,6 +57,7 @@ class PlainLedger {
          static_cast<int64_t>(call.bytes),
          call.space,
          call.address});
+    if (is_imported) return;
     const bool is_block = call.space == trace::Space::Block;
     ++(is_block ? tensors : allocations);
     if (!is_block) allocated_bytes += call.bytes;
@@ -69,7 +70,7 @@ class PlainLedger {
   void on(const trace::Release& call) {
     for (Block& block : blocks_) {
       if (call.failed() || block.space != call.space || block.address != call.address) continue;
-      if (--block.references == 0 && block.space != trace::Space::Block &&
+      if (--block.references == 0 && block.space != trace::Space::Block && block.kind() != Kind::Imported &&
           !std::exchange(block.was_freed, true))
         ++frees;
     }
@@ -113,13 +114,17 @@ class PlainLedger {
 
   void on(const trace::Reading& reading) {
     constexpr Kind kKinds[] = {Kind::Context, Kind::Code, Kind::LocalMemory, Kind::Streams, Kind::Graphs};
-    const int64_t growth = static_cast<int64_t>(reading.footprint) - footprint(reading.device);
+    Device& device = devices_[reading.device];
+    const int64_t gap = static_cast<int64_t>(reading.footprint) - footprint(reading.device) +
+                        device.unexplained + device.imported;
+    device.imported = std::clamp<int64_t>(gap, 0, bytes(reading.device, {Kind::Imported}));
+    const int64_t growth = gap - device.imported - device.unexplained;
     if (reading.bracket == trace::Bracket::Closes)
       add({reading.device,
            {reading.stack, kKinds[static_cast<int>(reading.cost) - 1], reading.context},
            growth});
     else
-      devices_[reading.device].unexplained += growth;
+      device.unexplained += growth;
   }
 
   void on(const trace::Phase& /*phase*/) {}
@@ -158,10 +163,25 @@ class PlainLedger {
         sum += block.bytes > kPage / 2 ? (block.bytes + kPage - 1) / kPage * kPage : block.bytes;
       }
     }
-    const auto& [pools, graphs, unexplained] = devices_[device];
-    return sum + static_cast<int64_t>(pages.size()) * kPage + graphs + unexplained +
+    const auto& [pools, graphs, unexplained, imported] = devices_[device];
+    return sum + static_cast<int64_t>(pages.size()) * kPage + graphs + unexplained + imported +
            std::max(pools, bytes(device, {Kind::PoolAllocation, Kind::PoolTensor})) +
            bytes(device, {Kind::Context, Kind::Code, Kind::LocalMemory, Kind::Streams, Kind::Graphs});
+  }
+
+  int64_t unused_cache(trace::DeviceId device) const {
+    int64_t sum = 0;
+    for (const std::list<Block>* list : {&blocks_, &torn_down_}) {
+      for (const Block& segment : *list) {
+        if (segment.device != device || segment.kind() != Kind::Segment) continue;
+        sum += segment.bytes;
+        for (const Block& block : blocks_) {
+          if (block.space == trace::Space::Block && block.address == segment.address)
+            sum -= std::min(block.bytes, segment.bytes);
+        }
+      }
+    }
+    return sum;
   }
 
   int64_t unexplained(trace::DeviceId device) const { return devices_[device].unexplained; }
@@ -177,9 +197,11 @@ class PlainLedger {
     int64_t pools = 0;
     int64_t graphs = 0;
     int64_t unexplained = 0;
+    int64_t imported = 0;
   };
 
   static Kind kind_of(const trace::Acquire& call) {
+    if (call.memory == trace::Memory::Imported) return Kind::Imported;
     if (call.memory != trace::Memory::Device)
       return call.memory == trace::Memory::Managed ? Kind::Managed : Kind::Pinned;
     switch (call.layer) {
@@ -198,6 +220,8 @@ class PlainLedger {
     std::list<Block> removed;
     std::copy_if(blocks_.begin(), blocks_.end(), std::back_inserter(removed), goes);
     blocks_.remove_if(goes);
+    for (trace::DeviceId id = 0; id < devices_.size(); ++id)
+      devices_[id].imported = std::min(devices_[id].imported, bytes(id, {Kind::Imported}));
     return removed;
   }
 

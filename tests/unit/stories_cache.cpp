@@ -88,7 +88,7 @@ TEST_CASE("cache on other streams or in private pools is the cause of a failure,
   CHECK(finding.location == "train.py:12 in step");
   CHECK(finding.cost_bytes == 7500 * kMiB);
   CHECK_THAT(finding.advice, ContainsSubstring(is_private ? "private pool" : "streams"));
-  CHECK(summary.totals.failures == 1);
+  CHECK(summary.totals.pool_failures == 0);
 }
 
 TEST_CASE("a pool's own limit is blamed only if the card had room") {
@@ -98,7 +98,7 @@ TEST_CASE("a pool's own limit is blamed only if the card had room") {
   script.at(10).take_block(pool, script.allocate(6 * kGiB), 4 * kGiB);
   script.at(11).fail_block(pool, has_room ? 3 * kGiB : 5 * kGiB);
   const model::Summary summary = script.exit(1).analyse();
-  CHECK(summary.totals.failures == 1);
+  CHECK(summary.totals.pool_failures == 1);
   CHECK_THAT(wording(only_finding(summary, "out-of-memory")),
              ContainsSubstring(has_room ? "It needs more than 7 GiB (88% of the card)"
                                         : "Raising its limit would not have helped: it needed 9 GiB"));
@@ -114,7 +114,7 @@ TEST_CASE("a pool that runs on another fails once, at the other's limit") {
   script.at(11).fail_block(lower, kMiB);
   script.fail_block(upper, kMiB);
   const model::Summary summary = script.exit(1).analyse();
-  CHECK(summary.totals.failures == 1);
+  CHECK(summary.totals.pool_failures == 1);
   CHECK_THAT(only_finding(summary, "out-of-memory").advice, ContainsSubstring("maximum_pool_size"));
 }
 

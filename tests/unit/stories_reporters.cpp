@@ -43,6 +43,7 @@ error: PyTorch could not get 1 GiB for a tensor on GPU 0 [out-of-memory]
   This process held 7.5 GiB: tensors 6.5 GiB, unused cache 512 MiB, context 512 MiB.
     6.5 GiB at train.py:10 in step (1 tensor)
     512 MiB at train.py:5 in step (context)
+    512 MiB in PyTorch's pool (unused cache, in 1 segment partly in use)
   PyTorch's unused cache, 512 MiB in all, would not have covered it.
   To do: Free at least 512 MiB first, or ask for less. The largest holder is train.py:10 in step.
 
@@ -55,6 +56,7 @@ GPU 0 at the failure (1 s): 7.5 GiB
 Held by
   6.5 GiB  train.py:10 in step  1 tensor
   512 MiB  train.py:5 in step   context
+  512 MiB  PyTorch's pool       unused cache, in 1 segment partly in use
 )");
 }
 

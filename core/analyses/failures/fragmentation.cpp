@@ -50,7 +50,7 @@ struct Fragments final : Tracker {
 
   void on(const Acquired& event) {
     if (event.call.lacked_memory() && event.call.space == trace::Space::Block) [[unlikely]]
-      examine(event.call, event.is_new_failure);
+      examine(event.call, event.is_own_refusal);
   }
 
   void examine(const trace::Acquire& call, bool is_own_refusal) {

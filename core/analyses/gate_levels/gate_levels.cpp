@@ -128,7 +128,7 @@ void GateLevels::on(const Moving& event) {
 
 void GateLevels::on(const Acquired& event) {
   if (event.call.lacked_memory()) [[unlikely]]
-    failed(event.call.stack, event.is_new_failure);
+    failed(event.call.stack, event.call.space != trace::Space::Block);
 }
 
 void GateLevels::on(const trace::Operation& call) {
@@ -154,9 +154,9 @@ void GateLevels::on(const trace::Phase& phase) {
   state_.open_test.emplace();
 }
 
-void GateLevels::failed(trace::StackId stack, bool is_new) {
+void GateLevels::failed(trace::StackId stack, bool is_driver_call) {
   if (!state_.open_test) return;
-  if (is_new) ++state_.tests.back().failures;
+  if (is_driver_call) ++state_.tests.back().failures;
   state_.tests.back().failed_at.insert(stack);
 }
 

@@ -99,7 +99,7 @@ class GateLevels final : public Tracker {
   void change(Gauge::Key key, const Holder& holder, int64_t bytes);
   void change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes);
   int64_t without_slack(Allocation allocation, const Holder& holder, uint64_t address) const;
-  void failed(trace::StackId stack, bool is_new);
+  void failed(trace::StackId stack, bool is_driver_call);
   uint32_t counted_thread() const { return role_ == Role::Main ? Gauge::kMainThread : thread_; }
   void learn_role(trace::StackId stack);
   void end_test();

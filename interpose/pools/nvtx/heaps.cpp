@@ -135,7 +135,7 @@ void resize_regions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsResizeBat
   for_each_element<nvtxMemVirtualRangeDesc_t>(
       batch->regionDescElements, batch->regionDescCount, batch->regionDescElementSize,
       [frame](const nvtxMemVirtualRangeDesc_t& range, size_t /*index*/) {
-        report_freed(pool_at(range.ptr), frame, range.ptr);
+        report_freed_anywhere(pool_at(range.ptr), frame, range.ptr);
         take_region(frame, range);
       });
 }
@@ -145,7 +145,8 @@ void unregister_regions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsUnreg
   const void* const frame = __builtin_frame_address(0);
   for_each_element<nvtxMemRegionRef_t>(batch->refElements, batch->refCount, batch->refElementSize,
                                        [frame](const nvtxMemRegionRef_t& region, size_t /*index*/) {
-                                         report_freed(pool_at(region.pointer), frame, region.pointer);
+                                         report_freed_anywhere(pool_at(region.pointer), frame,
+                                                               region.pointer);
                                        });
 }
 

@@ -57,7 +57,7 @@ void* allocate(const Entry& entry, Allocate* real, void* resource, size_t bytes,
 using Deallocate = void(void*, void*, size_t, void*);
 void deallocate(const Entry& entry, Deallocate* real, void* resource, void* block, size_t bytes,
                 void* stream) {
-  if (block != nullptr) report_freed(pool, entry.frame, block);
+  if (block != nullptr) report_freed_anywhere(pool, entry.frame, block);
   real(resource, block, bytes, stream);
 }
 
@@ -74,7 +74,7 @@ Block* split(const Entry& entry, Split* real, Block* result, void* resource, con
 using FreeBlock = Block*(Block*, void*, void*, size_t);
 Block* free_block(const Entry& entry, FreeBlock* real, Block* result, void* resource, void* block,
                   size_t bytes) {
-  report_freed(pool, entry.frame, block);
+  report_freed_anywhere(pool, entry.frame, block);
   return real(result, resource, block, bytes);
 }
 

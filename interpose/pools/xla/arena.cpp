@@ -48,7 +48,7 @@ void* allocate(const Entry& entry, Allocate* real, void* arena, size_t alignment
 
 void deallocate(const Entry& entry, Deallocate* real, void* arena, void* block) {
   if (block != nullptr)
-    report_freed(*std::ranges::find(copies, real, &Copy::deallocate)->pool, entry.frame, block);
+    report_freed_anywhere(*std::ranges::find(copies, real, &Copy::deallocate)->pool, entry.frame, block);
   real(arena, block);
 }
 
