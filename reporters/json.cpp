@@ -188,6 +188,8 @@ Json finding_json(const Finding& finding) {
           {"advice", finding.advice},
           {"site", finding.site},
           {"location", finding.location},
+          {"library_line", finding.library_line},
+          {"source", finding.source},
           {"time", finding.time},
           {"fate", finding.fate ? Json(name_of(*finding.fate)) : Json()},
           {"cost_bytes", finding.cost_bytes},
@@ -206,7 +208,8 @@ Json holder_json(const HolderLine& line) {
           {"count", line.count},
           {"pool", line.pool},
           {"partitions", line.partitions},
-          {"slack_bytes", line.slack}};
+          {"slack_bytes", line.slack},
+          {"library_lines", line.by_library_line}};
 }
 
 Json host_json(const trace::HostReading& host) {
@@ -219,14 +222,43 @@ Json host_json(const trace::HostReading& host) {
           {"cgroup_limit_bytes", host.cgroup_limit}};
 }
 
+// The text is as in "float32[8192, 32000]".
+Json large_tensor_json(const LargeTensor& tensor) {
+  const size_t bracket = std::min(tensor.shape.find('['), tensor.shape.size());
+  const Json shape = Json::parse(tensor.shape.substr(bracket, 256), nullptr, false);
+  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return {{"bytes", tensor.what.tally.bytes},
+          {"shape", shape.is_array() ? shape : Json()},
+          {"dtype", text_or_null(tensor.shape.substr(0, bracket))},
+          {"role", model::name_of(tensor.what.role).key},
+          {"module", text_or_null(tensor.what.module.name)},
+          {"operator", text_or_null(tensor.what.operation)},
+          {"site", tensor.site},
+          {"label", tensor.label}};
+}
+
+void add_tensors(Json& entry, const View& view) {
+  for (const RowName& role : kRoleNames) entry["roles"][std::string(role.key)] = 0;
+  for (const TensorGroup& sum : grouped(view.tensors, Grouping::Role))
+    entry["roles"][std::string(model::name_of(sum.role).key)] = sum.tally.bytes;
+  entry["modules"] = Json::array();
+  for (const TensorGroup& sum : grouped(view.tensors, Grouping::Module)) {
+    if (!sum.module.name.empty())
+      entry["modules"].push_back(
+          {{"name", sum.module.name}, {"class", sum.module.type}, {"bytes", sum.tally.bytes}});
+  }
+  entry["largest"] = list(view.largest, large_tensor_json);
+}
+
 Json view_json(const View& view) {
-  constexpr std::array kWhen{"peak", "failure", "end", "time"};
+  constexpr std::array kWhen{"peak", "need", "failure", "end", "time"};
   Json entry{
       {"at", kWhen[static_cast<size_t>(view.when)]}, {"process", view.process}, {"device", view.device}};
   entry.update(ledger_json(view.ledger));
   entry["owners"] = Json::object();
   for (const auto& [owner, bytes] : view.owners) entry["owners"][owner] = bytes;
   entry["holders"] = list(view.holders, holder_json);
+  add_tensors(entry, view);
   entry["managed_and_pinned"] = list(view.host_visible, holder_json);
   entry["imported"] = list(view.imported, holder_json);
   entry["outside_device_memory"] = list(view.unbacked, holder_json);

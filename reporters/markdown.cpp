@@ -57,18 +57,21 @@ void write_markdown(std::ostream& out, const Table& table, const std::vector<std
 void write_markdown(std::ostream& out, const model::Finding& finding) {
   out << fmt::format("\n### {}: {} (`{}`)\n\nAt {}\n\n", name_of(finding.severity),
                      markdown_escaped(finding.title), finding.kind, markdown_escaped(place_of(finding)));
+  if (!finding.source.empty()) out << "> " << markdown_escaped(finding.source) << "\n\n";
+  if (!finding.library_line.empty()) out << "In " << markdown_escaped(finding.library_line) << "\n\n";
   for (const std::string& line : finding.evidence) out << "- " << markdown_escaped(line) << '\n';
   out << "\n**To do:** " << markdown_escaped(finding.advice) << '\n';
 }
 
-void write_markdown(std::ostream& out, const model::Summary& summary, size_t most_rows) {
+void write_markdown(std::ostream& out, const model::Summary& summary, size_t most_rows,
+                    std::optional<model::Grouping> grouping) {
   const char* lead = "## ";
   for (const std::string& line : headline(summary))
     out << std::exchange(lead, "\n- ") << markdown_escaped(line) << '\n';
   const FindingList list = list_findings(summary, most_rows);
   for (const model::Finding& finding : list.shown) write_markdown(out, finding);
   if (!list.remark.empty()) out << '\n' << list.remark << '\n';
-  for (const Table& table : ledger_tables(summary, most_rows)) write_markdown(out, table);
+  for (const Table& table : ledger_tables(summary, most_rows, grouping)) write_markdown(out, table);
   for (const Table& table : other_tables(summary, most_rows)) write_markdown(out, table);
   for (const std::string& hint : summary.hints) out << "\n**Hint:** " << markdown_escaped(hint) << '\n';
 }

@@ -18,6 +18,7 @@ void write_markdown(std::ostream& out, const Table& table, const std::vector<std
 
 void write_markdown(std::ostream& out, const model::Finding& finding);
 
-void write_markdown(std::ostream& out, const model::Summary& summary, size_t most_rows);
+void write_markdown(std::ostream& out, const model::Summary& summary, size_t most_rows,
+                    std::optional<model::Grouping> grouping = {});
 
 }  // namespace vramtrace::reporters

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "reporters/job_sections.h"
+#include "reporters/tensor_sections.h"
 
 namespace vramtrace::reporters {
 namespace {
@@ -54,31 +56,43 @@ std::string requests_line(const Totals& totals) {
                      causes.empty() ? "" : fmt::format(" ({})", fmt::join(causes, ", ")));
 }
 
-Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows) {
-  Table table{std::move(title)};
-  const size_t listed = lines.size() <= most_rows + 1 ? lines.size() : most_rows;
-  int64_t rest = 0;
-  for (size_t index = 0; index < lines.size(); ++index) {
-    if (index >= listed)
-      rest += lines[index].bytes;
-    else
-      table.rows.push_back({format_bytes(lines[index].bytes), lines[index].label, contents_of(lines[index])});
-  }
-  if (listed < lines.size())
-    table.rows.push_back({format_bytes(rest), count_of(lines.size() - listed, "other line")});
-  return table;
-}
-
 int64_t sum_of(const std::vector<HolderLine>& lines) {
   int64_t sum = 0;
   for (const HolderLine& line : lines) sum += line.bytes;
   return sum;
 }
 
+void add_library_lines(Table& table, const HolderLine& line, int64_t least_bytes) {
+  constexpr size_t kMostShown = 4;
+  std::vector<std::pair<int64_t, std::string>> parts;
+  for (const auto& [label, bytes] : line.by_library_line) {
+    if (bytes >= least_bytes) parts.emplace_back(bytes, label);
+  }
+  std::ranges::sort(parts, std::greater{});
+  for (const auto& [bytes, label] : std::span(parts).first(std::min(parts.size(), kMostShown)))
+    table.rows.push_back({"", fmt::format("  {} in {}", format_bytes(bytes), label)});
+}
+
+Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows) {
+  Table table{std::move(title)};
+  const size_t listed = lines.size() <= most_rows + 1 ? lines.size() : most_rows;
+  int64_t rest = 0;
+  const int64_t all = sum_of(lines);
+  for (const HolderLine& line : std::span(lines).subspan(listed)) rest += line.bytes;
+  for (const HolderLine& line : std::span(lines).first(listed)) {
+    table.rows.push_back({format_bytes(line.bytes), line.label, contents_of(line)});
+    add_library_lines(table, line, all / 20);
+  }
+  if (listed < lines.size())
+    table.rows.push_back({format_bytes(rest), count_of(lines.size() - listed, "other line")});
+  return table;
+}
+
 std::string instant_name(const View& view) {
   const std::string time = format_seconds(view.ledger.time);
   switch (view.when) {
     case When::Peak: return fmt::format("at the peak ({})", time);
+    case When::Need: return fmt::format("at its highest need ({})", time);
     case When::Failure: return fmt::format("at the failure ({})", time);
     case When::End: return "at the end";
     default: return fmt::format("at {}", time);
@@ -228,12 +242,18 @@ std::vector<std::string> headline(const Summary& summary) {
   return lines;
 }
 
-std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows) {
+std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows, std::optional<Grouping> grouping) {
   if (!summary.view) return {};
   const View& view = *summary.view;
+  const bool by_roles = !grouping && has_roles(view.tensors);
+  const bool by_lines = grouping.value_or(Grouping::Line) == Grouping::Line || view.tensors.empty();
   std::vector<Table> tables{
       view.ledger.footprint != 0 ? rows_table(summary) : Table{},
-      holder_table("Held by", view.holders, most_rows),
+      by_roles || !by_lines
+          ? tensors_table(view, grouping.value_or(Grouping::Role), grouping ? 2 * most_rows : most_rows)
+          : Table{},
+      by_roles ? largest_tensors_table(view, most_rows / 2) : Table{},
+      by_lines ? holder_table("Held by", view.holders, by_roles ? most_rows / 2 : most_rows) : Table{},
       holder_table("Managed and pinned memory", view.host_visible, most_rows / 2),
       holder_table("Imported from other processes and APIs", view.imported, most_rows / 2),
       holder_table("Blocks in managed or unmapped memory", view.unbacked, most_rows / 2),

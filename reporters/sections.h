@@ -22,7 +22,9 @@ std::string title_with_count(std::string_view title, size_t shown, size_t all);
 std::vector<std::string> headline(const model::Summary& summary);
 
 // Who held what at the report's instant. At most `most_rows` holders are listed, and the rest summed.
-std::vector<Table> ledger_tables(const model::Summary& summary, size_t most_rows);
+// Without a grouping, they are listed by role where that is known, and by line.
+std::vector<Table> ledger_tables(const model::Summary& summary, size_t most_rows,
+                                 std::optional<model::Grouping> grouping = {});
 
 // What was live at the end, phases, plans, and the other processes and devices.
 std::vector<Table> other_tables(const model::Summary& summary, size_t most_rows);

@@ -50,6 +50,8 @@ void write_finding(std::ostream& out, const Finding& finding, bool in_full, cons
       "\n{}: {} [{}]\n  at {}\n", painted(style, colour_of(finding.severity), name_of(finding.severity)),
       painted(style, kBold, finding.title), finding.kind, painted(style, kCyan, place_of(finding)));
   if (!in_full) return;
+  if (!finding.source.empty()) out << "      " << printable(finding.source) << '\n';
+  if (!finding.library_line.empty()) out << "  in " << printable(finding.library_line) << '\n';
   for (const std::string& line : finding.evidence) write_wrapped(out, "  ", line);
   write_wrapped(out, "  ", "To do: " + finding.advice);
 }
@@ -98,7 +100,8 @@ void write_text(std::ostream& out, const model::Summary& summary, const TextStyl
   for (const Finding& finding : list.shown) write_finding(out, finding, true, style);
   if (!list.remark.empty()) out << '\n' << list.remark << '\n';
   write_chart(out, summary, style);
-  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table, style);
+  for (const Table& table : ledger_tables(summary, style.most_rows, style.grouping))
+    write_table(out, table, style);
   for (const Table& table : other_tables(summary, style.most_rows)) write_table(out, table, style);
   if (!summary.hints.empty()) out << '\n';
   for (const std::string& hint : summary.hints) write_wrapped(out, "", "Hint: " + hint);
@@ -113,7 +116,8 @@ void write_epilogue(std::ostream& out, const model::Summary& summary, const Text
       write_finding(out, finding, finding.severity == Severity::Error, style);
   }
   if (!summary.view || summary.view->when != model::When::Failure) return;
-  for (const Table& table : ledger_tables(summary, style.most_rows)) write_table(out, table, style);
+  for (const Table& table : ledger_tables(summary, style.most_rows, style.grouping))
+    write_table(out, table, style);
 }
 
 }  // namespace vramtrace::reporters

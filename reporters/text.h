@@ -10,6 +10,7 @@ namespace vramtrace::reporters {
 struct TextStyle {
   size_t most_rows = 8;  // In each table. Findings get half as many.
   bool colour = false;
+  std::optional<model::Grouping> grouping = std::nullopt;
 };
 
 void write_table(std::ostream& out, Table table, const TextStyle& style);

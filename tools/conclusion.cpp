@@ -27,7 +27,7 @@ void print_epilogue(const fs::path& folder, const job::Run& run, symbols::Names&
   std::ostringstream epilogue;
   const model::Summary summary = with_progress(run, [&] {
     return summary::analyse(run, names,
-                            {.when = model::When::FailureElsePeak, .rank = rank, .with_gate_figures = false});
+                            {.when = model::When::FailureElseNeed, .rank = rank, .with_gate_figures = false});
   });
   reporters::write_epilogue(epilogue, summary, {.colour = wants_colour(STDERR_FILENO)});
   std::cerr << '\n' + epilogue.str() + '\n';

@@ -68,8 +68,12 @@ void add_report(CLI::App& app, int& exit_code) {
       ->check(CLI::IsMember({"text", "json", "markdown", "html"}))
       ->type_name("");
   verb.add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
-  verb.add_option("--at", options.at, "The instant to show (default: peak; html opens on a fatal failure)")
-      ->type_name("peak|failure|end|TIME");
+  verb.add_option("--at", options.at,
+                  "The instant to show (default: a fatal failure, or else the highest need)")
+      ->type_name("need|peak|failure|end|TIME");
+  verb.add_option("--by", options.by, "List the tensors by this, in text and Markdown")
+      ->check(CLI::IsMember({"line", "role", "module", "operator", "pool"}))
+      ->type_name("");
   verb.add_option("--rank", options.rank, "Only this rank")->type_name("N");
   verb.add_option("--device", options.device, "Show this device's ledger: N, cuda:N or level_zero:N")
       ->type_name("N");

@@ -33,6 +33,7 @@ struct ReportOptions {
   std::string format = "text";
   std::filesystem::path output;
   std::optional<std::string> at;
+  std::optional<std::string> by;
   std::optional<std::string> rank;
   std::optional<std::string> device;
   bool all = false;

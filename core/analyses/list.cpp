@@ -10,6 +10,8 @@
   X(kTimeline)                \
   X(kPhases)                  \
   X(kPools)                   \
+  X(kRoles)                   \
+  X(kLargestTensors)          \
   X(kGateLevels)              \
   X(kCallTimes)               \
   X(kStartups)                \

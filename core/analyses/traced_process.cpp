@@ -140,6 +140,8 @@ std::vector<HolderLine> TracedProcess::lines(trace::DeviceId device, const std::
     HolderLine& line = result[entry->second];
     line.bytes += tally.bytes;
     line.count += tally.count;
+    if (const std::string& below = site(holder.stack).library_line; !below.empty())
+      line.by_library_line[below] += tally.bytes;
     line.slack += holder.slack * tally.count;
     if (holder.partition != 0 && partitions.emplace(entry->second, holder.partition).second)
       ++line.partitions;
@@ -154,6 +156,7 @@ Finding TracedProcess::finding(std::string kind, Severity severity, const Anchor
           .severity = severity,
           .site = named.id,
           .location = named.label,
+          .library_line = named.library_line,
           .device = anchor.device,
           .stack = anchor.stack,
           .time = clock.time(anchor.time)};

@@ -26,8 +26,9 @@ enum class Mark : uint8_t {
   Demand,
   Bucket,   // The footprint's peak within the timeline's current bucket.
   Failure,  // Not a peak, but the instant that `mark_failure` was last called.
+  Need,     // The footprint less what pools hold unused.
 };
-constexpr size_t kMarks = 6;
+constexpr size_t kMarks = 7;
 
 // All the memory of one kind, pool and role that one stack took in one context.
 struct Holder {
@@ -55,13 +56,14 @@ struct Holder {
 
   trace::StringId api = 0;
   uint64_t local_per_thread = 0;
-  // These two also tell holders apart.
+  // These three also tell holders apart.
   uint64_t partition = 0;  // For unused cache, the private pool or else the stream that alone can reuse it.
   int64_t slack = 0;       // For pinned memory, how much of each allocation was not asked for.
+  trace::StringId nn_module = 0;
 
   VRAMTRACE_MEMBERS(stack, kind, context, kernel, pool, segment_of, role, live, highest, epoch, allocations,
                     frees, allocated_bytes, largest, allocating, freeing, held_since, held, spells, at_marks,
-                    api, local_per_thread, partition, slack)
+                    api, local_per_thread, partition, slack, nn_module)
 };
 
 struct Snapshot {
@@ -132,6 +134,9 @@ class Account {
   Snapshot snapshot(Ticks now) const;
   Snapshot snapshot(Mark mark) const;
   const Levels& levels_at(Mark mark) const { return marks_[static_cast<size_t>(mark)].levels; }
+  uint64_t epoch() const { return epoch_; }
+  // It differs for each instant that a mark has stood at, and is 0 before the first.
+  uint64_t epoch_of(Mark mark) const { return marks_[static_cast<size_t>(mark)].epoch; }
   Ticks time_of(Mark mark) const { return marks_[static_cast<size_t>(mark)].time; }
   Tally tally_at(Mark mark, const Holder& holder) const {
     const auto index = static_cast<size_t>(mark);
@@ -174,10 +179,12 @@ class Account {
     const int64_t demand = levels_.demand();
     const int64_t requested = levels_.requested();
     const int64_t tensors = levels_.tensors();
+    const int64_t need = footprint - levels_.unused();
     const Height& in_bucket = marks_[static_cast<size_t>(Mark::Bucket)].height;
     // The peaks of the whole run are at least those of the current stretch and bucket.
     if (footprint <= heights_.footprint && requested <= heights_.requested && tensors <= heights_.tensors &&
         demand <= std::get<0>(marks_[static_cast<size_t>(Mark::Demand)].height) &&
+        need <= std::get<0>(marks_[static_cast<size_t>(Mark::Need)].height) &&
         (footprint < std::get<0>(in_bucket) ||
          (footprint == std::get<0>(in_bucket) && demand < std::get<1>(in_bucket)))) [[likely]]
       return;
@@ -186,6 +193,7 @@ class Account {
     offer(Mark::Footprint, {footprint, demand, explained});
     offer(Mark::Tensors, {tensors, 0, 0});
     offer(Mark::Demand, {demand, 0, 0});
+    offer(Mark::Need, {need, 0, 0});
     offer(Mark::Bucket, {footprint, demand, explained});
   }
 

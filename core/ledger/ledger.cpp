@@ -23,13 +23,14 @@ bool Ledger::is_large() const {
 }
 
 Ledger::HolderKey Ledger::key_of(trace::DeviceId device, const Holder& holder) {
-  return {device,      holder.stack,      holder.kind, holder.context,   holder.kernel,
-          holder.pool, holder.segment_of, holder.role, holder.partition, holder.slack};
+  return {device,           holder.stack, holder.kind,       holder.context,
+          holder.kernel,    holder.pool,  holder.segment_of, holder.role,
+          holder.partition, holder.slack, holder.nn_module};
 }
 
 HolderId Ledger::find_holder(trace::DeviceId device, Holder key) {
   if (holder_ids_.size() >= most_holders_ && !holder_ids_.contains(key_of(device, key))) {
-    key.stack = key.kernel = 0;
+    key.stack = key.kernel = key.nn_module = 0;
     key.partition = std::min<uint64_t>(key.partition, 1);
     key.slack = 0;
     ++state_.counts.stacks_dropped;
@@ -45,6 +46,7 @@ HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
     wanted.kind = Kind::Tensor;
     wanted.pool = call.pool;
     wanted.role = call.role;
+    wanted.nn_module = call.nn_module;
   } else if (call.memory != Memory::Device) {
     wanted.kind = call.memory == Memory::Managed ? Kind::Managed : Kind::Pinned;
     wanted.slack = bounded(std::min(call.slack, call.bytes));
@@ -163,6 +165,7 @@ void Ledger::account_for(const trace::Operation& call) {
   if (call.action == Action::CreateContext && !state_.teardowns.empty()) forget_teardowns();
   if (call.action == Action::DestroyContext && call.subject != 0) destroy_context(call.subject);
   if (call.action == Action::RetainHandle) retain_physical(call.subject, call.value);
+  if (call.action == Action::ShutDown) shut_down();
   if (call.action == Action::FreeBlocks) free_blocks(call.pool, Range::of(call.subject, call.bytes));
   if (call.action == Action::UsePrivatePool) state_.private_pools[{call.pool, call.subject}] = call;
   if (call.action == Action::ReleasePrivatePool) state_.private_pools.erase({call.pool, call.subject});
@@ -175,7 +178,7 @@ void Ledger::destroy_context(uint64_t context) {
       Holder& held = account.holder(holding.holder);
       if (held.context != context) continue;
       const auto teardown = state_.teardowns.try_emplace(device, LedgerState::Teardown{account.levels(), {}});
-      teardown.first->second.holdings.push_back(holding);
+      if (!teardown.first->second.is_shutdown) teardown.first->second.holdings.push_back(holding);
       if (is_measured(held.kind)) account.give_back(held, holding.tally, state_.now);
     }
   }
@@ -191,6 +194,13 @@ void Ledger::destroy_context(uint64_t context) {
   }
 }
 
+void Ledger::shut_down() {
+  for (trace::DeviceId device = 0; device < state_.accounts.size(); ++device) {
+    Snapshot all = state_.accounts[device].snapshot(state_.now);
+    state_.teardowns.try_emplace(device, LedgerState::Teardown{all.levels, std::move(all.holdings), true});
+  }
+}
+
 // The program goes on, so the teardown was not its end, and blocks in the segments that went have lost them.
 void Ledger::forget_teardowns() {
   state_.teardowns.clear();
@@ -202,6 +212,9 @@ void Ledger::finish(bool has_ended) {
   if (!has_ended) return;
   for (const auto& [device, teardown] : state_.teardowns) {
     Account& account = state_.accounts[device];
+    for (const Holding& holding : account.snapshot(state_.now).holdings) {
+      if (teardown.is_shutdown) account.amend(account.holder(holding.holder), -holding.tally);
+    }
     for (const Holding& holding : teardown.holdings)
       account.amend(account.holder(holding.holder), holding.tally);
     const auto by_kind = account.levels().by_kind;

@@ -37,9 +37,10 @@ struct Counts {
   uint64_t invalid_requests = 0;  // These failures did not lack memory.
   uint64_t refusals = 0;          // These failures were caused by `--limit`.
   uint64_t pool_failures = 0;     // Blocks that a pool refused by itself, with no failure below it.
+  uint64_t roles_set = 0;
 
   VRAMTRACE_MEMBERS(allocations, frees, allocated_bytes, tensors, peak_managed, peak_pinned, stacks_dropped,
-                    failures, invalid_requests, refusals, pool_failures)
+                    failures, invalid_requests, refusals, pool_failures, roles_set)
 };
 
 // What a checkpoint keeps of a ledger.
@@ -69,8 +70,9 @@ struct LedgerState {
   struct Teardown {
     Levels before;
     std::vector<Holding> holdings;
+    bool is_shutdown = false;  // Then the holdings are all that there were, and not only those that went.
 
-    VRAMTRACE_MEMBERS(before, holdings)
+    VRAMTRACE_MEMBERS(before, holdings, is_shutdown)
   };
 
   std::vector<Account> accounts;  // By DeviceId.
@@ -136,8 +138,8 @@ class Ledger {
   void prefetch_entries(const auto& call) const;
   void prefetch_holder(const auto& call) const;
 
-  // For a process that has ended, it also undoes a teardown of contexts after which that took no more memory,
-  // so "live" means before it.
+  // For a process that has ended, it also undoes a teardown of contexts or of the interpreter, after which
+  // that took no more memory, so "live" means before it.
   void finish(bool has_ended);
 
   // Reading is only for a ledger that has had no event.
@@ -166,7 +168,7 @@ class Ledger {
  private:
   using Physical = LedgerState::Physical;
   using HolderKey = std::tuple<trace::DeviceId, trace::StackId, Kind, uint64_t, trace::StringId,
-                               trace::PoolId, trace::PoolId, trace::Role, uint64_t, int64_t>;
+                               trace::PoolId, trace::PoolId, trace::Role, uint64_t, int64_t, trace::StringId>;
 
   static constexpr size_t kManyHolders = 2048;
 
@@ -193,6 +195,7 @@ class Ledger {
   void make_resident(const trace::Operation& call);
   void destroy_context(uint64_t context);
   void forget_teardowns();
+  void shut_down();
 
   // These are in ledger_mappings.cpp.
   void account_for(const trace::Map& call);
@@ -237,6 +240,7 @@ class Ledger {
   // These only save work, so a checkpoint leaves them out.
   NumberMap<uint64_t, HolderId> recent_holders_;
   std::map<HolderKey, HolderId> holder_ids_;
+  NumberMap<uint64_t, HolderId> holders_by_role_;  // By a holder, a device and the role that it changes to.
 };
 
 }  // namespace vramtrace::ledger

@@ -14,11 +14,13 @@ inline LiveSet* Ledger::live_in(trace::Space space, trace::PoolId pool) {
   }
 }
 
-// A device's id has nine bits and a pool's has eight.
+// A device's id has nine bits and a pool's has eight. The module is mixed into the stack, so whoever finds a
+// holder by this key compares its stack.
 inline uint64_t Ledger::recent_key(const trace::Acquire& call) {
   const uint64_t pool = call.space == trace::Space::Block ? call.pool : call.segment_of;
-  return call.stack | uint64_t{call.device} << 32 | pool << 41 | static_cast<uint64_t>(call.memory) << 49 |
-         static_cast<uint64_t>(call.layer) << 53 | static_cast<uint64_t>(call.role) << 56 |
+  return (call.stack ^ call.nn_module * 0x9e3779b1U) | uint64_t{call.device} << 32 | pool << 41 |
+         static_cast<uint64_t>(call.memory) << 49 | static_cast<uint64_t>(call.layer) << 53 |
+         static_cast<uint64_t>(call.role) << 56 |
          static_cast<uint64_t>(call.space == trace::Space::Block) << 63;
 }
 
@@ -49,8 +51,10 @@ void Ledger::prefetch_holder(const auto& call) const {
 inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   const uint64_t key = recent_key(call);
   const auto recent = recent_holders_.find(key);
-  if (recent == recent_holders_.end() ||
-      state_.accounts[call.device].holder(recent->second).context != call.context) [[unlikely]]
+  if (recent == recent_holders_.end()) [[unlikely]]
+    return learn_holder(call, key);
+  const Holder& held = state_.accounts[call.device].holder(recent->second);
+  if (held.context != call.context || held.stack != call.stack) [[unlikely]]
     return learn_holder(call, key);
   return recent->second;
 }

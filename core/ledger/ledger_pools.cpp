@@ -125,10 +125,35 @@ void Ledger::free_blocks(trace::PoolId pool, Range range) {
   }
 }
 
+// Autograd also saves parameters and inputs, which stay what they are. What a module has made is no input.
 void Ledger::account_for(const trace::SetRole& record) {
-  Allocation* const block = state_.blocks[record.pool].find(record.address);
-  if (block != nullptr && is_tensor(holder(*block).kind))
-    move(*block, record.address, holder_like(*block, holder(*block).kind, 0, record.role));
+  using trace::Role;
+  ++state_.counts.roles_set;
+  LiveSet& blocks = state_.blocks[record.pool];
+  Allocation* const block = blocks.find(record.address);
+  if (block == nullptr) return;
+  const Holder& held = holder(*block);
+  const bool is_weak = record.role == Role::Activation || record.role == Role::Input;
+  if (!is_tensor(held.kind) || (is_weak && held.role != Role::Other) ||
+      (record.role == Role::Input && held.nn_module != 0))
+    return;
+
+  const Allocation* const parameter = record.parameter != 0 ? blocks.find(record.parameter) : nullptr;
+  trace::StringId module = parameter != nullptr ? holder(*parameter).nn_module : record.nn_module;
+  if (module == 0) module = held.nn_module;
+  make_room(holders_by_role_);
+  const uint64_t key = (block->holder ^ uint64_t{module * 0x9e3779b1U}) | uint64_t{block->device} << 32 |
+                       static_cast<uint64_t>(record.role) << 48;
+  const auto [entry, added] = holders_by_role_.try_emplace(key);
+  if (added || state_.accounts[block->device].holder(entry->second).nn_module != module) {
+    entry.value() = find_holder(block->device, {.stack = held.stack,
+                                                .kind = held.kind,
+                                                .pool = held.pool,
+                                                .role = record.role,
+                                                .api = held.api,
+                                                .nn_module = module});
+  }
+  move(*block, record.address, entry->second);
 }
 
 HolderId Ledger::holder_like(const Allocation& allocation, Kind kind, trace::PoolId segment_of,
@@ -140,7 +165,8 @@ HolderId Ledger::holder_like(const Allocation& allocation, Kind kind, trace::Poo
                                          .pool = is_block(kind) ? like.pool : 0,
                                          .segment_of = segment_of,
                                          .role = role,
-                                         .api = like.api});
+                                         .api = like.api,
+                                         .nn_module = is_tensor(kind) ? like.nn_module : 0});
 }
 
 // The allocation's count goes with it, so that no holder has more frees than allocations.

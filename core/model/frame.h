@@ -29,6 +29,8 @@ struct NamedStack {
   std::vector<const Frame*> frames;  // Innermost first.
   std::string compiled_function;     // The jitted function that was running, if any.
   bool is_workspace = false;         // The owner has a framework's pool allocate for it.
+  // Where the user's line hands over to an installed Python package, the innermost line in one.
+  std::string library_line;
 };
 
 }  // namespace vramtrace::model

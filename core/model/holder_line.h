@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct HolderLine {
   trace::StackId stack = 0;  // The one that holds most.
   int64_t partitions = 0;    // For unused cache, how many private pools or side streams it is spread over.
   int64_t slack = 0;         // For pinned memory, how much of it was not asked for.
+  std::map<std::string, int64_t> by_library_line;  // The bytes of each line of a package below this one.
 };
 
 // Says what a line holds, such as "3 tensors" or "context".

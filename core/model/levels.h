@@ -180,6 +180,11 @@ struct Levels {
     return plain() + std::max(pool_reserve, pooled()) + graph_reserve + rounding + managed_pages + imported +
            sum(Kind::Context, Kind::Code, Kind::LocalMemory, Kind::Streams, Kind::Graphs);
   }
+  // What pools, the driver's own among them, hold beyond their blocks.
+  int64_t unused() const {
+    return std::max<int64_t>(segments() - (*this)[Kind::Tensor], 0) +
+           std::max<int64_t>(pool_reserve - pooled(), 0);
+  }
   int64_t footprint() const { return explained() + unexplained; }
   // What a device-wide reading leaves unexplained is mostly other processes'.
   int64_t own_footprint() const { return estimate ? explained() : footprint(); }

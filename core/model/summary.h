@@ -13,6 +13,7 @@
 #include "core/model/gate_figures.h"
 #include "core/model/holder_line.h"
 #include "core/model/job.h"
+#include "core/model/tensors.h"
 #include "core/trace/definitions.h"
 
 namespace vramtrace::model {
@@ -159,10 +160,11 @@ struct Phase {
 
 enum class When : uint8_t {
   Peak,
+  Need,  // The footprint less what pools hold unused is at its highest.
   Failure,
   End,
   Time,
-  FailureElsePeak,  // Only to select with: a view is at one or the other.
+  FailureElseNeed,  // Only to select with: a view is at one or the other.
 };
 
 // One process's use of one device, at the instant that the report is about.
@@ -173,6 +175,8 @@ struct View {
   Breakdown ledger;
   std::vector<std::pair<std::string, int64_t>> owners;  // Of the "allocations" row, largest first.
   std::vector<HolderLine> holders;
+  std::vector<TensorGroup> tensors;  // They add up to that row.
+  std::vector<LargeTensor> largest;
   std::vector<HolderLine> host_visible;  // Managed and pinned.
   std::vector<HolderLine> imported;
   std::vector<HolderLine> unbacked;  // Blocks that have no device memory under them.

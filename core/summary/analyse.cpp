@@ -15,6 +15,7 @@
 #include "core/summary/job_builder.h"
 #include "core/summary/site_table.h"
 #include "core/summary/view.h"
+#include "core/symbols/source_text.h"
 
 namespace vramtrace::summary {
 namespace {
@@ -85,16 +86,16 @@ class Builder {
 
     if (selection_.device && (device == 0 || !is_named(traced, device, *selection_.device))) return;
     When when = selection_.when;
-    if (when == When::FailureElsePeak) {
+    if (when == When::FailureElseNeed) {
       const Failure* const worst = traced.get<Failures>().worst_on(device);
       when = !traced.ending.is_clean() && worst != nullptr && worst->fate != Fate::Survived ? When::Failure
-                                                                                            : When::Peak;
+                                                                                            : When::Need;
     }
     const std::optional<Relevance> own = relevance(traced, device, when, selection_.time);
-    if (!own || (summary_.view && std::pair(when, *own) <= std::pair(summary_.view->when, relevance_)))
-      return;
+    if (!own || (summary_.view && std::pair(when, *own) <= std::pair(when_, relevance_))) return;
     relevance_ = *own;
     summary_.view = make_view(traced, device, when);
+    when_ = when;
     summary_.view->process = summary_.processes.size() - 1;
     summary_.view->device = summary_.processes.back().devices.size() - 1;
   }
@@ -239,6 +240,8 @@ class Builder {
       }
       finding.process = summary_.processes.size() - 1;
       sites_.line_for(traced, finding.stack);
+      finding.source = symbols::source_text(traced.site(finding.stack), traced.definitions.process.host,
+                                            static_cast<int64_t>(traced.clock.wall_ns_after(0)));
       const FindingKey key{finding.kind, finding.location, finding.fate};
       add_finding(std::move(finding), {key, alike[key]++}, traced.definitions.process.rank);
     }
@@ -261,6 +264,7 @@ class Builder {
   Summary summary_;
   SiteTable sites_;
   Relevance relevance_;
+  When when_ = When::Peak;
   std::set<std::string_view> missing_sections_;
   uint64_t failures_dropped_ = 0;
   uint64_t stacks_dropped_ = 0;

@@ -122,6 +122,9 @@ class HistoryBuilder {
 
   void add_peaks() {
     landmarks_.push_back({account_.snapshot(Mark::Footprint), "peak"});
+    if (Snapshot need = snapshot_at(traced_, device_, When::Need);
+        need.levels != landmarks_.back().snapshot.levels)
+      landmarks_.push_back({std::move(need), "need"});
     if (account_.levels_at(Mark::Requested).requested() != 0)
       landmarks_.push_back({account_.snapshot(Mark::Requested)});
     if (account_.levels_at(Mark::Tensors).tensors() != 0)

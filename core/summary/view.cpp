@@ -3,6 +3,8 @@
 #include <cstdlib>
 
 #include "core/analyses/failures/failures.h"
+#include "core/analyses/largest_tensors.h"
+#include "core/analyses/roles.h"
 #include "core/analyses/timeline.h"
 
 namespace vramtrace::summary {
@@ -34,11 +36,39 @@ std::vector<std::pair<std::string, int64_t>> owners_of(const std::vector<HolderL
   return owners;
 }
 
+// A checkpoint of format 1.0 has no mark for the need, but has that of the memory in use.
+Mark mark_of_need(const Account& account) {
+  const auto need_at = [&account](Mark mark) {
+    return account.levels_at(mark).own_footprint() - account.levels_at(mark).unused();
+  };
+  return std::ranges::max({Mark::Footprint, Mark::Need, Mark::Demand}, {}, need_at);
+}
+
+std::vector<LargeTensor> largest_at(const TracedProcess& traced, trace::DeviceId device, When when,
+                                    Ticks time) {
+  const Account& account = traced.accounts()[device];
+  const Mark mark = when == When::Failure ? Mark::Failure
+                    : when == When::Need  ? mark_of_need(account)
+                                          : Mark::Footprint;
+  if (when == When::Time || (when != When::End && account.time_of(mark) != time) || mark == Mark::Demand)
+    return {};
+  std::vector<LargeTensor> tensors;
+  for (const auto& entry :
+       traced.get<LargestTensors>().at(device, when != When::End ? std::optional(mark) : std::nullopt)) {
+    const NamedStack& site = traced.site(account.holders()[entry.holder].stack);
+    tensors.push_back({traced.get<Roles>().describe(device, entry.holder),
+                       traced.definitions.text(entry.shape), site.id, site.label});
+    tensors.back().what.tally = {entry.bytes, 1};
+  }
+  return tensors;
+}
+
 }  // namespace
 
 Snapshot snapshot_at(const TracedProcess& traced, trace::DeviceId device, When when) {
   switch (when) {
     case When::Failure: return failure_on(traced, device)->snapshot;
+    case When::Need: return traced.accounts()[device].snapshot(mark_of_need(traced.accounts()[device]));
     case When::End: return traced.accounts()[device].snapshot(traced.now());
     case When::Time: return nearest_snapshot(traced, device);
     default: return traced.accounts()[device].snapshot(Mark::Footprint);
@@ -82,7 +112,8 @@ std::optional<Relevance> relevance(const TracedProcess& traced, trace::DeviceId 
                      -static_cast<double>(traced.clock.wall_ns(failure->snapshot.time)));
   }
   if (when == When::Time && time > traced.run_seconds()) return std::nullopt;
-  return Relevance(0, static_cast<double>(snapshot_at(traced, device, when).levels.footprint()));
+  const Levels levels = snapshot_at(traced, device, when).levels;
+  return Relevance(0, static_cast<double>(levels.footprint() - (when == When::Need ? levels.unused() : 0)));
 }
 
 View make_view(const TracedProcess& traced, trace::DeviceId device, When when) {
@@ -90,6 +121,10 @@ View make_view(const TracedProcess& traced, trace::DeviceId device, When when) {
   const Snapshot snapshot = snapshot_at(traced, device, when);
   View view{.when = when, .ledger = breakdown_of(traced, snapshot.levels, snapshot.time)};
   view.holders = traced.lines(device, snapshot.holdings);
+  // Without unused cache the two are one instant, which goes by its plainer name.
+  if (when == When::Need && mark_of_need(account) == Mark::Footprint) view.when = When::Peak;
+  view.tensors = traced.get<Roles>().groups(device, snapshot.holdings);
+  view.largest = largest_at(traced, device, when, snapshot.time);
   view.owners = owners_of(view.holders);
   view.host_visible = traced.lines(device, snapshot.holdings, is_host_visible);
   view.imported = traced.lines(device, snapshot.holdings, [](Kind kind) { return kind == Kind::Imported; });

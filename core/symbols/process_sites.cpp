@@ -86,33 +86,41 @@ const Site& ProcessSites::State::site(StackId stack) {
 }
 
 Frames ProcessSites::State::frames_of(StackId stack, trace::StringId& compiled_function) {
+  const std::vector<StackNode>& nodes = definitions_.stacks;
   Frames native;
   StackId python = 0;
+  StackId call = 0;
   for (const StackId id : nodes_of(definitions_, stack)) {
-    const StackNode& node = definitions_.stacks[id];
+    const StackNode& node = nodes[id];
     if (node.kind == FrameKind::Native) {
       for (const ClassifiedFrame& frame : binaries_[node.module].binary->frames(node.offset, *classifier_)) {
         if (frame.code != Code::Tracer) native.push_back(&frame);
       }
+    } else if (node.kind == FrameKind::Mixed && nodes[node.python].kind == FrameKind::Mixed) {
+      call = node.python;
     } else if (python == 0) {
-      python = id;
+      python = node.kind == FrameKind::Mixed ? node.python : id;
     }
   }
-  // A block's stack may borrow that of a call, which borrows that of its thread.
-  for (int joins = 0; joins < 3 && definitions_.stacks[python].kind == FrameKind::Mixed; ++joins) {
-    if (compiled_function == 0) compiled_function = definitions_.stacks[python].function;
-    python = definitions_.stacks[python].python;
-  }
   demote_linked_in_code(native);
-  std::vector<Frames> calls = python_calls(python);
+  std::vector<Frames> own = python_calls(python);
+  const StackNode& caller = nodes[nodes[call].python];
+  const StackId callers_python =
+      caller.kind == FrameKind::Mixed && caller.python != python ? caller.python : 0;
+  Frames borrowed;
+  for (const Frames& group : python_calls(callers_python))
+    borrowed.insert(borrowed.end(), group.begin(), group.end());
+  compiled_function = nodes[call].function;
   if (compiled_function != 0) {
     ClassifiedFrame& frame = compiled_frames_[compiled_function];
     frame = {{.function = definitions_.text(compiled_function), .file = "<jit>", .python = true},
              Code::Library};
-    if (calls.empty()) calls.emplace_back();
-    calls.front().insert(calls.front().begin(), &frame);
+    Frames& innermost = own.empty() ? borrowed : own.front();
+    innermost.insert(innermost.begin(), &frame);
   }
-  return interleave(native, calls);
+  Frames all = interleave(native, own);
+  all.insert(all.end(), borrowed.begin(), borrowed.end());
+  return all;
 }
 
 // One group for each native call of the interpreter's loop, innermost first.

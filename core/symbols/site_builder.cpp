@@ -43,6 +43,13 @@ std::string path_through_user_code(FrameSpan frames) {
   return path;
 }
 
+// Gives "transformers/loss_utils.py", without the folders between the two.
+std::string path_in_package(std::string_view file) {
+  constexpr std::string_view kBefore = "-packages/";
+  file.remove_prefix(file.rfind(kBefore) + kBefore.size());
+  return fmt::format("{}{}", file.substr(0, file.find('/') + 1), base_name(file));
+}
+
 // The nearest thing to a caller: an installed package, else the entry into the owner's code.
 const ClassifiedFrame& most_telling(FrameSpan frames, const std::string& owner) {
   using F = const ClassifiedFrame&;
@@ -80,6 +87,8 @@ Site make_site(FrameSpan frames, const FileNames& file_names) {
   } else if (const auto* user = innermost(frames, [](auto& f) { return f.user; })) {
     site.label = describe(*user, file_names.of(user->file));
     key = path_through_user_code(frames);
+    const auto* below = innermost(frames, [](auto& f) { return f.user || (f.code == Code::Package && f.python); });
+    if (below != user) site.library_line = describe(*below, path_in_package(below->file));
   } else if (const auto* node =
                  innermost(frames, [](auto& f) { return !platforms::backward_node(f.function).empty(); })) {
     key = site.label = fmt::format("backward pass: {}", platforms::backward_node(node->function));

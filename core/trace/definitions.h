@@ -70,8 +70,9 @@ enum class FrameKind : uint8_t {
   Native,
   Python,
   PythonEntry,  // The outermost Python frame that one native call of the interpreter's loop runs.
-  // Not a frame: joins the native frames of the stack `caller` with the Python frames of the stack `python`.
-  // Either may be mixed itself. `function` may name compiled code that the innermost Python frame has called.
+  // Not a frame: joins the native stack `caller` with the Python stack `python`. Where `python` is mixed
+  // itself, it is the call that the thread works for, and may have a `function`: the compiled code that it
+  // runs.
   Mixed,
 };
 
@@ -155,6 +156,8 @@ struct IdLimits {
     if constexpr (requires { record.api; }) check(record.api, strings);
     if constexpr (requires { record.label; }) check(record.label, strings);
     if constexpr (requires { check(record.name, strings); }) check(record.name, strings);
+    if constexpr (requires { record.nn_module; }) check(record.nn_module, strings);
+    if constexpr (requires { record.shape; }) check(record.shape, strings);
     if constexpr (requires { record.kernel; }) check(record.kernel, strings);
     if constexpr (requires { record.layout; }) {
       check(record.type, strings);

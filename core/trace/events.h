@@ -103,13 +103,16 @@ struct Acquire : Call {
   PoolId segment_of = 0;      // The pool that will deal this memory out, where that is known in advance.
   Role role = Role::Other;
   bool is_optional = false;  // The caller said that it can do without.
+  StringId nn_module = 0;  // The dotted name of the model's part that took a block, a newline, and its class.
+  StringId shape = 0;      // As in "float32[8192, 32000]".
 
-  static constexpr auto fields = call_fields(
-      &Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
-      plain(&Acquire::context), plain(&Acquire::pool_handle), plain(&Acquire::share),
-      plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired),
-      plain(&Acquire::after_launch), size(&Acquire::slack), plain(&Acquire::pool),
-      plain(&Acquire::segment_of), plain(&Acquire::role), plain(&Acquire::is_optional));
+  static constexpr auto fields =
+      call_fields(&Acquire::address, plain(&Acquire::space), plain(&Acquire::layer), plain(&Acquire::memory),
+                  plain(&Acquire::context), plain(&Acquire::pool_handle), plain(&Acquire::share),
+                  plain(&Acquire::retired), plain(&Acquire::retired), plain(&Acquire::retired),
+                  plain(&Acquire::retired), plain(&Acquire::after_launch), size(&Acquire::slack),
+                  plain(&Acquire::pool), plain(&Acquire::segment_of), plain(&Acquire::role),
+                  plain(&Acquire::is_optional), plain(&Acquire::nn_module), plain(&Acquire::shape));
 };
 
 struct Release : Call {
@@ -158,6 +161,7 @@ enum class Action : uint8_t {
   MakeResident,    // address
   Evict,           // address
   DeliverFailure,  // A framework that works ahead of the program has told it that memory ran out.
+  ShutDown,        // The program has ended, and its interpreter is freeing what was left.
   // The rest concern `pool`.
   EmptyCache,
   FreeBlocks,          // address; every block within `bytes` of it is freed
@@ -324,9 +328,12 @@ struct SetRole {
   uint64_t address = 0;
   PoolId pool = 0;
   Role role = Role::Other;
+  StringId nn_module = 0;  // The block keeps its own unless this or the next is set.
+  uint64_t parameter = 0;  // The address of a block whose module it shares.
 
-  static constexpr std::tuple fields{moment(&SetRole::time), pointer(&SetRole::address),
-                                     plain(&SetRole::role), plain(&SetRole::pool)};
+  static constexpr std::tuple fields{moment(&SetRole::time),     pointer(&SetRole::address),
+                                     plain(&SetRole::role),      plain(&SetRole::pool),
+                                     plain(&SetRole::nn_module), size(&SetRole::parameter)};
 };
 
 // The records after this one come from this thread.

@@ -79,6 +79,7 @@ void report_taken(Pool& pool, const void* frame, Place place, const void* addres
 // A free that is delayed is reported once more when the block can be used again.
 inline void report_freed(Pool& pool, const void* frame, const void* address, bool is_delayed = false) {
   detail::write_for(pool, frame, [=](Lane& lane, trace::PoolId id) {
+    lane.watch_for_shutdown();
     trace::Release record;
     record.space = trace::Space::Block;
     record.pool = id;
@@ -100,6 +101,15 @@ void report_refused(Pool& pool, const void* frame, Place place, uint64_t bytes, 
     lane.append(record);
     lane.tend(record);
   });
+}
+
+// The stack that threads name in `working_for` while they work for the call at `frame`.
+inline trace::StackId running_call(const void* frame, std::string_view compiled_function = {}) {
+  trace::StackId call = 0;
+  with_lane(frame, [&](Lane& lane) {
+    call = lane.stacks().join(0, lane.stacks().capture(frame, [] {}), compiled_function);
+  });
+  return call;
 }
 
 // Records a call to the pool itself, under that name. It takes no time, since the driver's calls in it have

@@ -57,6 +57,8 @@ class HookCall {
 
   template <class Run, class Record, class Returned>
   [[gnu::always_inline]] int record_in_place_of(Run&& run, Record& record, Stack when, Returned&& returned) {
+    constexpr bool kFrees = std::is_same_v<Record, trace::Release> || std::is_same_v<Record, trace::Unmap>;
+    if constexpr (kFrees) lane.watch_for_shutdown();
     record.api = api();
     record.enclosing = enclosing_;
     lane.prepare();
@@ -68,7 +70,6 @@ class HookCall {
     }
     const size_t depth = lane.begin(record, early_stack);
     // An address that is being freed may be given to another thread before this call returns.
-    constexpr bool kFrees = std::is_same_v<Record, trace::Release> || std::is_same_v<Record, trace::Unmap>;
     const bool limited = limit::is_on.load(std::memory_order_relaxed);
     bool refused = false;
     // Rare paths get copies, so that the record itself can stay in registers.

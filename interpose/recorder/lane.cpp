@@ -70,6 +70,18 @@ void Lane::flush_from_now_on() {
   flush();
 }
 
+void Lane::note_shutdown() noexcept {
+  struct Shutdown {
+    std::atomic<bool> is_noted{false};
+  };
+  if (per_process<Shutdown>().is_noted.exchange(true)) return;
+  trace::Operation record;
+  record.action = trace::Action::ShutDown;
+  contain([&record] { record.api = recorder().intern("Py_Finalize", Need::Essential); });
+  record.start = ticks() - 1;
+  append(record);
+}
+
 void Lane::mark_seen(uint64_t key) noexcept {
   constexpr size_t kMostKeys = 1 << 15;
   contain([&] {

@@ -11,6 +11,21 @@
 
 namespace vramtrace::interpose {
 
+class Lane;
+struct Api;
+
+struct ThreadState {
+  Lane* lane = nullptr;
+  int* error_number = nullptr;       // errno, without the call that finds it. Set along with the lane.
+  uint32_t open_hooks = 0;           // How many hooks this thread is inside.
+  trace::StackId working_for = 0;    // A framework's call, perhaps of another thread, that its stacks name.
+  const void* open_frame = nullptr;  // The frame of the outermost hook.
+  std::array<const Api*, 4> open_apis{};  // The API of each, outermost first.
+};
+// Every hook reads and writes this, so it is kept within one cache line.
+alignas(64) inline constinit thread_local ThreadState this_thread;
+static_assert(sizeof(ThreadState) <= 64);
+
 class Lane {
  public:
   explicit Lane(uint32_t id);
@@ -54,7 +69,7 @@ class Lane {
   }
 
   trace::StackId stack(const void* frame) {
-    return stacks_.capture(frame, [] {});
+    return within_call(stacks_.capture(frame, [] {}));
   }
 
   StackCapture& stacks() { return stacks_; }
@@ -62,7 +77,13 @@ class Lane {
   // Reading the clock waits for the work before it, so it goes first, and again after a slow unwinding.
   trace::StackId start_with_stack(trace::Call& call, const void* frame) {
     call.start = ticks();
-    return stacks_.capture(frame, [&call] { call.start = ticks(); });
+    return within_call(stacks_.capture(frame, [&call] { call.start = ticks(); }));
+  }
+
+  // Ahead of a free, so that what the program left behind is known before its interpreter frees that.
+  void watch_for_shutdown() {
+    if (stacks_.is_python_finalising()) [[unlikely]]
+      note_shutdown();
   }
 
   // Long enough for a call to have asked the kernel for memory, or to have waited.
@@ -100,6 +121,11 @@ class Lane {
   static constexpr int kRecentBits = 8;
   static size_t recent_slot(uint64_t key) { return key * 0x9e3779b97f4a7c15 >> (64 - kRecentBits); }
 
+  trace::StackId within_call(trace::StackId stack) {
+    return this_thread.working_for != 0 ? stacks_.join(stack, this_thread.working_for) : stack;
+  }
+  [[gnu::cold]] void note_shutdown() noexcept;
+
   void make_room(Ticks now) {
     if (!slot_.writer.has_room(trace::kMaxEventBytes)) [[unlikely]]
       next_chunk(now);
@@ -115,19 +141,6 @@ class Lane {
   StackCapture stacks_;
   ChunkSlot slot_;
 };
-
-struct Api;
-
-struct ThreadState {
-  Lane* lane = nullptr;
-  int* error_number = nullptr;            // errno, without the call that finds it. Set along with the lane.
-  uint32_t open_hooks = 0;                // How many hooks this thread is inside.
-  const void* open_frame = nullptr;       // The frame of the outermost one.
-  std::array<const Api*, 4> open_apis{};  // The API of each, outermost first.
-};
-// Every hook reads and writes this, so it is kept within one cache line.
-alignas(64) inline constinit thread_local ThreadState this_thread;
-static_assert(sizeof(ThreadState) <= 64);
 
 // These two belong inside `contain`. A lent lane goes back by Recorder::return_lane.
 Lane* this_threads_lane();

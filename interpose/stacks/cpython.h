@@ -41,6 +41,19 @@ class CPython {
     return frame;
   }
 
+  bool is_finalising() const { return is_finalising_() != 0; }
+
+  const char* code_of(const char* frame) const {
+    return reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
+  }
+  const char* caller_of(const char* frame) const { return at<const char*>(frame, layout_.caller); }
+
+  // The first frame from `frame` outwards that runs this code, or null.
+  const char* frame_running(const char* code, const char* frame) const {
+    while (frame != nullptr && code_of(frame) != code) frame = caller_of(frame);
+    return frame;
+  }
+
   // A frame's callers mostly lie just below it, and following them would wait for each in turn.
   static void prefetch_callers(const char* frame) {
 #pragma GCC unroll 16
@@ -115,10 +128,6 @@ class CPython {
     std::memcpy(&value, object + offset,
                 sizeof(T));  // NOLINT(bugprone-sizeof-expression): T is often a pointer.
     return value;
-  }
-
-  const char* code_of(const char* frame) const {
-    return reinterpret_cast<const char*>(at<uintptr_t>(frame, layout_.code) & ~uintptr_t{3});
   }
 
   bool is_shim(const char* frame) const { return minor_ >= 12 && frame[layout_.owner] >= kFirstShimOwner; }

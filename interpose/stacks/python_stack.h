@@ -20,6 +20,8 @@ class PythonStack {
   // Null if the thread has no Python frames.
   const char* innermost_frame() const { return python_ ? python_->innermost_frame() : nullptr; }
 
+  bool is_finalising() const { return python_ && python_->is_finalising(); }
+
   // StackTrie::kUnknown until it has been learnt.
   trace::StackId find(trace::StackId native, const char* innermost, const StackTrie::Trail& trail) {
     const auto found = stacks_.find(python_->digest(innermost, native));

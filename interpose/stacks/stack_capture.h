@@ -38,9 +38,9 @@ class StackCapture {
     return stack;
   }
 
-  // The native frames of one stack under the Python frames of another, and perhaps a function that those
-  // called.
+  // A mixed node of two stacks, as core/trace/definitions.h describes it.
   trace::StackId join(trace::StackId native, trace::StackId python, std::string_view compiled_function = {});
+  bool is_python_finalising() const { return python_.is_finalising(); }
   bool has_python_frames() const { return python_.innermost_frame() != nullptr; }
 
   // For the thread that takes the lane over.

@@ -163,6 +163,7 @@ Json tables_json(const Summary& summary) {
 const char* opening_landmark(const Summary& summary) {
   switch (summary.view ? summary.view->when : model::When::Peak) {
     case model::When::Failure: return "failure";
+    case model::When::Need: return "need";
     case model::When::End: return "end";
     case model::When::Time: return "time";
     default: return "peak";

@@ -22,14 +22,17 @@ class Case:
     variant: str = ""
     fate: str = "fatal"
     mark: str | None = None  # It is the scenario's name unless it is given.
+    script: str | None = None  # It is the library's name unless it is given.
+    options: tuple = ()
+    needs_gpu: bool = False  # The simulated driver runs no kernel, and has no NCCL.
 
     @property
     def name(self):
-        return f"{self.library}-{self.scenario}{self.variant}"
+        return f"{self.library}-{self.scenario}{self.variant}" + "".join(f"-{option}" for option in self.options)
 
     @property
     def program(self):
-        return PROGRAMS / f"in_{self.library}.py"
+        return PROGRAMS / f"in_{self.script or self.library}.py"
 
     def line(self, mark):
         lines = self.program.read_text().splitlines()
@@ -40,6 +43,11 @@ EXPANDABLE = {"environment": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:Tr
 GROWING = {"environment": {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, "variant": "-growing"}
 OWN_LIMIT = "own limit ran out, not the card's memory"
 SIDE_STREAMS = {"use": "idle_cache", "bytes": 2048 * MIB, "partitions": 8}
+
+
+def training(scenario, *options, **more):
+    return Case("torch", scenario, script="training", options=options, limit="12GiB", **more)
+
 
 CASES = [
     Case("torch", "mixed"),
@@ -52,6 +60,18 @@ CASES = [
     Case("torch", "pinned", words=("rounded up from 99 MiB",), holder={"use": "pinned", "bytes": 192 * MIB}),
     Case("torch", "workspaces", holder={"use": "tensor", "owner": "cuBLAS"}),
     Case("torch", "capped", "out-of-memory", (OWN_LIMIT, "set_per_process_memory_fraction")),
+    training("stack", words=("layers.*.mlp.0",)),
+    training("stack", "autocast", "frozen"),
+    training("stack", "checkpoint"),
+    training("stack", "checkpoint", "reentrant"),
+    training("stack", "fused"),
+    training("stack", "sgd"),
+    *(training("stack", option, needs_gpu=True) for option in ("compile", "ddp", "fsdp")),
+    *(
+        training(*words.split(), beside="transformers", needs_gpu=True)
+        for words in ("causal", "causal lora autocast", "causal checkpoint", "generate")
+    ),
+    training("resnet", beside="torchvision", needs_gpu=True),
     Case("cupy", "mixed"),
     Case("cupy", "leak", words=("[growth]",), holder={"use": "tensor", "bytes": 60 * 32 * MIB}),
     Case("cupy", "streams", holder=SIDE_STREAMS),
@@ -105,6 +125,9 @@ def problems(case, own, summary, text):
     if cache != own.get("cache", cache) and case.variant != "-expandable":
         yield f"unused cache is {cache}, and not {own['cache']}"
 
+    if "roles" in own:
+        yield from role_problems(own["roles"], ledger["roles"])
+
     if case.holder and not any(
         holder["label"].startswith(case.line(case.scenario)) and case.holder.items() <= holder.items()
         for holder in ledger["holders"] + ledger["managed_and_pinned"] + ledger["tensors_at_their_peak"]
@@ -112,6 +135,14 @@ def problems(case, own, summary, text):
         yield f"{case.line(case.scenario)}has no holder with {case.holder}"
     yield from (f"the report lacks {words!r}" for words in case.words if words not in " ".join(text.split()))
     yield from failure_problems(case, summary["findings"])
+
+
+def role_problems(own, found):
+    for role, expected in own.items():
+        if abs(found[role] - expected) > expected * (0.02 if role == "activations" else 0.01):
+            yield f"{role} are {found[role]} bytes, and not {expected}"
+    if found["other"] > 0.05 * sum(found.values()):
+        yield f"{found['other']} of {sum(found.values())} bytes have no role"
 
 
 def failure_problems(case, findings):

@@ -44,7 +44,7 @@ def runs(options):
             continue
         for release in releases.RELEASES:
             name = f"{release}/{case.name}"
-            if release.startswith(case.library) and fnmatch.fnmatch(name, options.only):
+            if release.startswith(case.library) and not case.needs_gpu and fnmatch.fnmatch(name, options.only):
                 environment = releases.environment(release, options.prefix, options.folder)
                 if case.beside:
                     other = releases.environment(newest(case.beside), options.prefix, options.folder)
@@ -58,7 +58,7 @@ def check(case, environment, trace, vramtrace):
     def output_of(*command):
         return subprocess.run(command, env=environment | case.environment, capture_output=True, text=True, check=False, timeout=300)
 
-    program = (sys.executable, "-B", case.program, case.scenario)
+    program = (sys.executable, "-B", case.program, case.scenario, *case.options)
     traced = output_of(vramtrace, "run", "-o", trace, "--limit", case.limit, "--", *program)
     if traced.returncode != (1 if case.fails_with else 0) or not traced.stdout:
         return [f"it ended with {traced.returncode}: {traced.stderr[-2000:]}"]

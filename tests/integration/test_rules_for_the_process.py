@@ -18,7 +18,8 @@ GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"
 HOOK = re.compile(
     r"cu[A-Z]\w+|cufft\w+|zes?[A-Z]\w+|dlsym|dlclose|_[eE]xit|quick_exit|kill(pg)?|"
     r"vramtrace_(begin|end)_test|__gmon_start__|__asan_default_options|InitializeInjectionNvtx(2|Extension)|"
-    r"_ZN3c10\d+report\w+|_ZN3c104cuda20setCurrentCUDAStream\w+|_ZN2at16getHostAllocator\w+"
+    r"_ZN3c10\d+report\w+|_ZN3c104cuda20setCurrentCUDAStream\w+|_ZN2at16getHostAllocator\w+|"
+    r"_ZN2at6detail\d+empty\w+|_ZN2at15sequence_number\w+|_ZN3c1010TensorImpl12mutable_gradEv|_ZN5torch8autograd\w+"
 )
 
 

@@ -62,12 +62,16 @@ void Failures::on(const trace::Reading& reading) {
 
 void Failures::on(const trace::Neighbour& neighbour) { evidence().neighbours.push_back(neighbour); }
 
-void Failures::on_failure(const trace::Acquire& call) {
+void Failures::on_failure(const Acquired& event) {
+  const trace::Acquire& call = event.call;
   examine({.call = call,
            .memory = call.memory,
            .pool = call.space == trace::Space::Block ? call.pool : 0,
 
-           .is_optional = call.is_optional});
+           .capped_pool = event.is_own_refusal ? call.pool : 0,
+           .is_optional = call.is_optional,
+           .nn_module = call.nn_module,
+           .shape = call.shape});
 }
 
 // What the program took before it heard of its failure does not show that it survived, but what it takes next
@@ -158,6 +162,7 @@ bool Failures::explain_open_failure(uint32_t thread, const trace::FftPlan& plan)
 }
 
 void Failures::failed(uint32_t thread, Failure attempt) {
+  if (!state_.open.contains(thread)) attempt.capped_pool = attempt.pool;
   if (attempt.plan && explain_open_failure(thread, *attempt.plan)) return;
   if (attempt.call.lacked_memory()) add_attempt(thread, std::move(attempt));
 }
@@ -166,7 +171,6 @@ void Failures::add_attempt(uint32_t thread, Failure attempt) {
   const trace::Call call = attempt.call;
   attempt.began = call.start;
   attempt.refused = call.outcome == trace::Outcome::Refused;
-  attempt.capped_pool = attempt.pool;
   attempt.attempts = 1;
   attempt.in_failed_calls = call.duration;
   attempt.slowest = {call, attempt.snapshot.levels, attempt.evidence.free};
@@ -179,7 +183,7 @@ void Failures::add_attempt(uint32_t thread, Failure attempt) {
       add_attempts(so_far, attempt);
       attempt.began = so_far.began;
       attempt.refused |= so_far.refused;
-      if (attempt.pool != 0) attempt.capped_pool = so_far.capped_pool;
+      if (attempt.pool != 0 && attempt.capped_pool == 0) attempt.capped_pool = so_far.capped_pool;
       attempt.attempts = so_far.attempts;
       attempt.in_failed_calls = so_far.in_failed_calls;
       attempt.slowest = so_far.slowest;

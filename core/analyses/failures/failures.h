@@ -51,10 +51,12 @@ struct Failure {
   // did fail.
   trace::PoolId capped_pool = 0;
   bool is_optional = false;
+  trace::StringId nn_module = 0;
+  trace::StringId shape = 0;
 
   VRAMTRACE_MEMBERS(call, action, memory, pool, kernel, local_per_thread, plan, snapshot, evidence, refused,
                     fate, thread_went_on, granted_bytes, episodes, attempts, in_failed_calls, until_recovered,
-                    began, slowest, freed_meanwhile, capped_pool, is_optional)
+                    began, slowest, freed_meanwhile, capped_pool, is_optional, nn_module, shape)
 };
 
 // A failure whose fate is unknown may have ended the program, and so counts as an error too.
@@ -84,7 +86,7 @@ class Failures final : public Tracker {
   }
   void on(const Acquired& event) {
     if (event.call.lacked_memory()) [[unlikely]]
-      on_failure(event.call);
+      on_failure(event);
   }
   void on(const Released& event) {
     if (!state_.open.empty() && event.allocation && event.call.space != trace::Space::Block) [[unlikely]]
@@ -136,7 +138,7 @@ class Failures final : public Tracker {
   };
 
   void on_success(const Taking& event);
-  void on_failure(const trace::Acquire& call);
+  void on_failure(const Acquired& event);
   void reopen_last();
   void examine(Failure attempt);
   bool explain_open_failure(uint32_t thread, const trace::FftPlan& plan);

@@ -3,6 +3,7 @@
 #include "core/analyses/failures/shortage.h"
 #include "core/analyses/fft/plans.h"
 #include "core/analyses/pools.h"
+#include "core/analyses/roles.h"
 #include "core/analyses/startups.h"
 #include "core/analyses/temporary_allocation.h"
 
@@ -31,9 +32,10 @@ std::string title_of(const TracedProcess& process, const Failure& failure) {
   const std::string size = format_bytes(failure.call.bytes);
   const std::string& owner = process.site(failure.call.stack).owner;
   if (failure.pool != 0) {
-    const std::string& compiled = process.site(failure.call.stack).compiled_function;
+    const std::string& purpose = failure.shape != 0 ? process.definitions.text(failure.shape)
+                                                    : process.site(failure.call.stack).compiled_function;
     return fmt::format("{} could not get {} for {} on {}", process.pool_name(failure.pool), size,
-                       compiled.empty() ? "a " + process.block_noun(failure.pool) : compiled, device);
+                       purpose.empty() ? "a " + process.block_noun(failure.pool) : purpose, device);
   }
   if (failure.plan) {
     return fmt::format("the cuFFT plan {} could not get {} on {}", plan_name(process, *failure.plan),
@@ -50,6 +52,32 @@ std::string title_of(const TracedProcess& process, const Failure& failure) {
                      owner == "program" ? "" : " for " + owner);
 }
 
+// Says which operator asked, in which module and in which part of the step.
+void add_request(const TracedProcess& process, const Failure& failure, Finding& finding) {
+  constexpr std::array kParts{"", ", in the forward pass", ", in the backward pass", ", in the optimizer"};
+  const NamedStack& site = process.site(failure.call.stack);
+  const std::string_view operation = platforms::operator_of(site);
+  const std::string module = process.get<Roles>().module_named(failure.nn_module).label();
+  if (failure.pool == 0 || !site.compiled_function.empty() || (operation.empty() && module.empty())) return;
+  finding.evidence.push_back(fmt::format("It was for {}{}{}{}.", operation,
+                                         operation.empty() || module.empty() ? "" : " in ", module,
+                                         kParts.at(static_cast<size_t>(platforms::step_part(site)))));
+}
+
+// Returns whether they are known.
+bool add_roles(const TracedProcess& process, const Failure& failure, Finding& finding) {
+  const std::vector<TensorGroup> groups =
+      process.get<Roles>().groups(failure.call.device, failure.snapshot.holdings);
+  if (!has_roles(groups)) return false;
+  std::vector<std::string> parts;
+  for (const TensorGroup& sum : grouped(groups, Grouping::Role)) {
+    if (share(sum.tally.bytes, failure.snapshot.levels.tensors()) >= 0.02)
+      parts.push_back(fmt::format("{} {}", model::name_of(sum.role).title, format_bytes(sum.tally.bytes)));
+  }
+  finding.evidence.push_back(fmt::format("The tensors were: {}.", fmt::join(parts, ", ")));
+  return true;
+}
+
 void add_holders(const TracedProcess& process, const Failure& failure, const std::vector<HolderLine>& lines,
                  Finding& finding) {
   const Levels& levels = failure.snapshot.levels;
@@ -62,7 +90,8 @@ void add_holders(const TracedProcess& process, const Failure& failure, const std
   if (!parts.empty())
     finding.evidence.push_back(
         fmt::format("This process held {}: {}.", format_bytes(levels.footprint()), fmt::join(parts, ", ")));
-  for (size_t index = 0; index < std::min(lines.size(), kHoldersShown); ++index) {
+  const size_t shown = add_roles(process, failure, finding) ? 0 : kHoldersShown;
+  for (size_t index = 0; index < std::min(lines.size(), shown); ++index) {
     finding.evidence.push_back(fmt::format("  {}", describe(lines[index])));
   }
   if (const std::vector<trace::Neighbour>& others = failure.evidence.neighbours;
@@ -157,6 +186,7 @@ void find_out_of_memory(const TracedProcess& process, Findings& found) {
     finding.title = title_of(process, failure);
     if (!shortage.advice.empty() && failure.pool == 0)
       finding.title += fmt::format(", for lack of {}", name_of(shortage.resource));
+    add_request(process, failure, finding);
     finding.evidence.push_back(shortage.explanation);
     if (failure.plan)
       finding.evidence.push_back(fmt::format("cuFFT reported it as error {}.", failure.plan->result));

@@ -1,6 +1,5 @@
 // CuPy's MemoryPool. Arrays get their memory from its method `malloc`, and give it back when their
 // PooledMemory dies. Both are replaced in the types themselves, once cupy.cuda.memory has been imported.
-#include "interpose/base/system.h"
 #include "interpose/pools/blocks.h"
 #include "interpose/pools/python_api.h"
 
@@ -10,21 +9,6 @@ namespace {
 VRAMTRACE_POOL(pool, .name = "CuPy", .library = "/cupy/cuda/memory.");
 
 // These are laid out like CPython's own.
-struct MethodDefinition {
-  static constexpr int kOneArgument = 0x8;
-  static constexpr int kFastCall = 0x80;
-
-  const char* name;
-  void* function;
-  int flags;
-};
-struct Type : PyObject {
-  int64_t items;
-  const char* name;
-  int64_t object_bytes;
-  int64_t item_bytes;
-  void* deallocate;
-};
 struct ModuleSlot {
   static constexpr int kExecute = 2;
 
@@ -94,10 +78,7 @@ void report_error(const Entry& entry, void* arguments) {
   python.PyErr_Restore(type, value, traceback);
 }
 
-// It stands for each way in which CPython calls a method.
-using Method = PyObject*(PyObject*, void*, void*, void*);
-
-PyObject* allocate(const Entry& entry, Method* real, PyObject* self, void* arguments, void* count,
+PyObject* allocate(const Entry& entry, PyMethod* real, PyObject* self, void* arguments, void* count,
                    void* names) {
   const bool is_inner = std::exchange(is_in_malloc, true);
   PyObject* const pointer = real(self, arguments, count, names);
@@ -112,7 +93,7 @@ void report_if_live(const Entry& entry, const PyObject* memory) {
     report_freed(pool, entry.frame, address);
 }
 
-PyObject* free_by_hand(const Entry& entry, Method* real, PyObject* self, void* arguments, void* count,
+PyObject* free_by_hand(const Entry& entry, PyMethod* real, PyObject* self, void* arguments, void* count,
                        void* names) {
   if (self != dying) report_if_live(entry, self);
   return real(self, arguments, count, names);
@@ -126,31 +107,15 @@ void deallocate(const Entry& entry, Deallocate* real, PyObject* self) {
   dying = outer;
 }
 
-VRAMTRACE_PRIVATE_HOOK(allocate_hook, Method, allocate);
-VRAMTRACE_PRIVATE_HOOK(free_hook, Method, free_by_hand);
+VRAMTRACE_PRIVATE_HOOK(allocate_hook, PyMethod, allocate);
+VRAMTRACE_PRIVATE_HOOK(free_hook, PyMethod, free_by_hand);
 VRAMTRACE_PRIVATE_HOOK(deallocate_hook, Deallocate, deallocate);
-
-// Cython makes a method either as a function of its own, or as CPython's descriptor. Each points to its
-// definition.
-MethodDefinition* definition_of(PyObject* type, const char* name) {
-  constexpr size_t kInFunction = 2;
-  constexpr size_t kInDescriptor = 5;
-  PyObject* const method = module.python.attribute(type, name);
-  if (method == nullptr) return nullptr;
-  const std::string_view kind = static_cast<const Type*>(method->type)->name;
-  const bool is_descriptor = kind == "method_descriptor";
-  if (!is_descriptor && !kind.ends_with("cython_function_or_method")) return nullptr;
-  auto* const definition =
-      reinterpret_cast<MethodDefinition**>(method)[is_descriptor ? kInDescriptor : kInFunction];
-  const bool is_sound =
-      is_readable(definition) && is_readable(definition->name) && std::string_view(definition->name) == name;
-  return is_sound ? definition : nullptr;
-}
 
 // Sets the attributes of a blank BaseMemory, and looks whether they land where `Memory` has them.
 bool has_known_layout(PyObject* base) {
   const PythonApi& python = module.python;
-  if (base == nullptr || static_cast<const Type*>(base)->object_bytes < static_cast<int64_t>(sizeof(Memory)))
+  if (base == nullptr ||
+      static_cast<const PyType*>(base)->object_bytes < static_cast<int64_t>(sizeof(Memory)))
     return false;
   auto* const blank = static_cast<Memory*>(python.PyObject_CallObject(base, nullptr));
   const auto set = [&](const char* name, long value) {
@@ -180,15 +145,16 @@ void hook_types(PyObject* imported) {
   const std::optional<PythonApi> python = PythonApi::find();
   if (!python) return;
   module = {*python, python->attribute(imported, "PooledMemory"), python->PyUnicode_InternFromString("mem")};
-  MethodDefinition* const allocate = definition_of(python->attribute(imported, "MemoryPool"), "malloc");
-  MethodDefinition* const free = definition_of(module.pooled_memory, "free");
+  PyMethodDefinition* const allocate =
+      python->definition_of(python->attribute(imported, "MemoryPool"), "malloc");
+  PyMethodDefinition* const free = python->definition_of(module.pooled_memory, "free");
   if (allocate == nullptr || free == nullptr ||
-      (allocate->flags & (MethodDefinition::kFastCall | MethodDefinition::kOneArgument)) == 0 ||
+      (allocate->flags & (PyMethodDefinition::kFastCall | PyMethodDefinition::kOneArgument)) == 0 ||
       !has_known_layout(python->attribute(imported, "BaseMemory")))
     return;
-  module.takes_an_array = (allocate->flags & MethodDefinition::kFastCall) != 0;
+  module.takes_an_array = (allocate->flags & PyMethodDefinition::kFastCall) != 0;
   find_current_stream();
-  void*& deallocate = static_cast<Type*>(module.pooled_memory)->deallocate;
+  void*& deallocate = static_cast<PyType*>(module.pooled_memory)->deallocate;
   deallocate = wrap(deallocate_hook, deallocate);
   free->function = wrap(free_hook, free->function);
   allocate->function = wrap(allocate_hook, allocate->function);

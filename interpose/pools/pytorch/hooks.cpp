@@ -3,7 +3,7 @@
 #include "interpose/loader/hook.h"
 #include "interpose/pools/blocks.h"
 #include "interpose/pools/pytorch/slack.h"
-#include "interpose/pools/pytorch/tracker.h"
+#include "interpose/pools/pytorch/tensors.h"
 
 namespace vramtrace::interpose::pools::pytorch {
 
@@ -12,14 +12,11 @@ VRAMTRACE_POOL(pool, .name = "PyTorch", .binary = "libc10_cuda.so", .attach = ho
 
 namespace {
 
-constexpr Api kTorch{.library = "libc10.so", .not_initialised = 0};
-
 // This is laid out like c10::Device.
 struct TensorDevice {
   int8_t type;
   int8_t index;
 };
-constexpr int8_t kCudaType = 1;
 
 using ReportUsage = void(void*, int64_t, size_t, size_t, TensorDevice);
 using ReportFailure = void(int64_t, size_t, size_t, TensorDevice);
@@ -35,6 +32,7 @@ constexpr auto report_usage = [](const Entry& entry, ReportUsage* real, void* ad
         record.slack = slack_of(static_cast<uint8_t>(device.index),
                                 {bytes, static_cast<int64_t>(allocated), static_cast<int64_t>(reserved)});
         if (is_tracking.load(std::memory_order_relaxed)) add_tracked_details(record);
+        describe_tensor(record);
       });
     } else {
       report_freed(pool, entry.frame, address,
@@ -49,6 +47,7 @@ void report_failure(const Entry& entry, ReportFailure* real, int64_t bytes, size
   if (device.type == kCudaType) {
     report_refused(pool, entry.frame, place_of(device), bytes, [](trace::Acquire& record) {
       if (is_tracking) add_tracked_details(record);
+      describe_tensor(record);
     });
   }
   real(bytes, allocated, reserved, device);

@@ -2,6 +2,7 @@
 // to learn what was asked for when it takes memory from the driver.
 #include "interpose/device/allocation.h"
 #include "interpose/loader/local_symbols.h"
+#include "interpose/pools/pytorch/tensors.h"
 
 namespace vramtrace::interpose::pools::pytorch {
 namespace {
@@ -39,8 +40,6 @@ uintptr_t get_host_allocator(const Entry& /*entry*/, GetHostAllocator* real, int
   }
   return allocator;
 }
-
-constexpr Api kTorchCpu{.library = "libtorch_cpu.so", .not_initialised = 0};
 
 }  // namespace
 

@@ -56,16 +56,14 @@ constexpr uint64_t kOneCall = uint64_t{1} << 48;
 struct RunningCalls {
   std::atomic<uint64_t> sum{0};
 };
-constinit thread_local trace::StackId own_call = 0;
 
 void* run_as(std::string_view name, const Entry& entry, Function* real, Arguments* arguments) {
-  trace::StackId call = 0;
-  with_lane(entry.frame, [&](Lane& lane) { call = lane.stacks().join(0, lane.stack(entry.frame), name); });
-  const trace::StackId outer = std::exchange(own_call, call);
+  const trace::StackId call = running_call(entry.frame, name);
+  const trace::StackId outer = std::exchange(this_thread.working_for, call);
   per_process<RunningCalls>().sum += kOneCall + call;
   void* const error = real(arguments);
   per_process<RunningCalls>().sum -= kOneCall + call;
-  own_call = outer;
+  this_thread.working_for = outer;
   return error;
 }
 
@@ -139,12 +137,9 @@ VRAMTRACE_LOOKUP_HOOK(GetPjrtApi, GetTable, get_table);
 
 trace::StackId within_running_call(trace::StackId stack) {
   StackCapture& stacks = this_thread.lane->stacks();
-  trace::StackId call = own_call;
-  if (call == 0 && !stacks.has_python_frames()) {
-    const uint64_t sum = per_process<RunningCalls>().sum;
-    if (sum / kOneCall == 1) call = static_cast<trace::StackId>(sum);
-  }
-  return call != 0 ? stacks.join(stack, call) : stack;
+  const uint64_t sum = per_process<RunningCalls>().sum;
+  if (this_thread.working_for != 0 || sum / kOneCall != 1 || stacks.has_python_frames()) return stack;
+  return stacks.join(stack, static_cast<trace::StackId>(sum));
 }
 
 }  // namespace vramtrace::interpose::pools::xla

@@ -5,8 +5,8 @@
 
 namespace vramtrace::interpose::pools::xla {
 
-// Adds that to the calling thread's stack. One of XLA's own threads gets the Python frames of the call that
-// waits for it, if just one call is running. The thread must have a lane.
+// One of XLA's own threads gets the stack of the call that waits for it, if just one call is running. The
+// thread must have a lane.
 trace::StackId within_running_call(trace::StackId stack);
 
 }  // namespace vramtrace::interpose::pools::xla
