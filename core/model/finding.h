@@ -44,10 +44,10 @@ struct Finding {
   std::string title;
   std::vector<std::string> evidence;
   std::string advice;
-  std::string site;      // Its id.
-  std::string location;  // The user's own line.
+  std::string site;          // Its id.
+  std::string location;      // The user's own line.
   std::string library_line;  // See NamedStack.
-  std::string source;  // The text of the user's line, if that is at hand.
+  std::string source;        // The text of the user's line, if that is at hand.
 
   size_t process = 0;   // An index into the summary's list. The next two are ids within that process.
   uint32_t device = 0;  // 0 if it concerns no one device.

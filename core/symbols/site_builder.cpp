@@ -87,7 +87,8 @@ Site make_site(FrameSpan frames, const FileNames& file_names) {
   } else if (const auto* user = innermost(frames, [](auto& f) { return f.user; })) {
     site.label = describe(*user, file_names.of(user->file));
     key = path_through_user_code(frames);
-    const auto* below = innermost(frames, [](auto& f) { return f.user || (f.code == Code::Package && f.python); });
+    const auto* below =
+        innermost(frames, [](auto& f) { return f.user || (f.code == Code::Package && f.python); });
     if (below != user) site.library_line = describe(*below, path_in_package(below->file));
   } else if (const auto* node =
                  innermost(frames, [](auto& f) { return !platforms::backward_node(f.function).empty(); })) {

@@ -18,8 +18,8 @@ std::string source_text(const model::NamedStack& stack, const std::string& host,
   struct stat status {};
   // A copy can be given an old time of modification, but no old time of change.
   if (!frame.python || frame.line == 0 || !frame.file.starts_with('/') || !frame.file.ends_with(".py") ||
-      host != trace::host_name() || stat(frame.file.c_str(), &status) != 0 ||
-      !S_ISREG(status.st_mode) || status.st_size > kLargestFile ||
+      host != trace::host_name() || stat(frame.file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_size > kLargestFile ||
       status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec >= started_ns)
     return {};
   std::ifstream in(frame.file);
