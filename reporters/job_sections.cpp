@@ -19,11 +19,17 @@ std::string how_it_ended(const model::Ending& ending) {
 
 bool is_clean(const Process& process) { return process.ending.is_clean(); }
 
+std::string steps_phrase(const Process& process) {
+  if (process.steps < 2 || !process.median_step_seconds) return {};
+  return fmt::format(", after {} of {} each", count_of(process.steps, "step"),
+                     format_seconds(*process.median_step_seconds));
+}
+
 std::string program_line(const Summary& summary) {
   if (summary.processes.size() == 1) {
     const Process& only = summary.processes.front();
-    return fmt::format("{} ran for {} and {}", name_of(only), format_seconds(only.seconds),
-                       how_it_ended(only.ending));
+    return fmt::format("{} ran for {} and {}{}", name_of(only), format_seconds(only.seconds),
+                       how_it_ended(only.ending), steps_phrase(only));
   }
   const auto unclean = std::ranges::find_if_not(summary.processes, is_clean);
   const std::string count = count_of(summary.processes.size(), "process");

@@ -87,6 +87,7 @@ Json process_json(const Process& process) {
           {"ended_by_own_job", process.ending.by_own_job},
           {"seconds", process.seconds},
           {"folded_until", or_null(process.folded_until)},
+          {"steps", {{"count", process.steps}, {"median_seconds", or_null(process.median_step_seconds)}}},
           {"settings", settings},
           {"devices", list(process.devices, device_json)}};
 }

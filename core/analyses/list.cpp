@@ -12,6 +12,7 @@
   X(kPools)                   \
   X(kRoles)                   \
   X(kLargestTensors)          \
+  X(kSteps)                   \
   X(kGateLevels)              \
   X(kCallTimes)               \
   X(kStartups)                \

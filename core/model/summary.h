@@ -78,6 +78,8 @@ struct Process {
   double seconds = 0;
   std::optional<double> folded_until;  // The trace has each event from then on.
   std::vector<DeviceUse> devices;
+  uint64_t steps = 0;  // It is 0 where the trace shows no loop.
+  std::optional<double> median_step_seconds;
 
   // The result is null for an unknown device.
   const DeviceUse* device_with_id(trace::DeviceId id) const {

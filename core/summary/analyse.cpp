@@ -8,6 +8,7 @@
 #include "core/analyses/list.h"
 #include "core/analyses/phases.h"
 #include "core/analyses/pools.h"
+#include "core/analyses/steps.h"
 #include "core/error.h"
 #include "core/replay/replayed_process.h"
 #include "core/summary/gate_builder.h"
@@ -38,6 +39,8 @@ class Builder {
     const TracedProcess& traced = replayed.replay.process;
     Process& process = summary_.processes.emplace_back(Process{
         traced.definitions.process, traced.definitions.settings, traced.ending, traced.run_seconds()});
+    process.steps = traced.get<Steps>().count();
+    process.median_step_seconds = traced.get<Steps>().median_seconds();
     for (trace::DeviceId device = 0; device < traced.accounts().size(); ++device) {
       if (device == 0 && traced.accounts()[0].holders().empty() &&
           traced.get<Failures>().worst_on(0) == nullptr)

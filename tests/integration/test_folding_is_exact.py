@@ -84,6 +84,8 @@ def within_format_1_0(summary):
             finding["evidence"] = [line for line in finding["evidence"].splitlines() if not line.startswith(" ")]
     for entry in [*summary["owners"], *(line for site in summary["sites"] for line in site["lines"])]:
         del entry["at_most_bytes"], entry["at_most_tensor_bytes"]
+    for process in summary["processes"]:
+        del process["steps"]
     for part in summary["gate"]["parts"]:
         part.pop("ceilings", None)
         part.pop("peak_unexplained_bytes", None)
