@@ -242,6 +242,7 @@ void add_tensors(Json& entry, const View& view) {
   for (const RowName& role : kRoleNames) entry["roles"][std::string(role.key)] = 0;
   for (const TensorGroup& sum : grouped(view.tensors, Grouping::Role))
     entry["roles"][std::string(model::name_of(sum.role).key)] = sum.tally.bytes;
+  entry["roles"]["rounding"] = view.tensor_slack;
   entry["modules"] = Json::array();
   for (const TensorGroup& sum : grouped(view.tensors, Grouping::Module)) {
     if (!sum.module.name.empty())

@@ -73,7 +73,8 @@ void add_library_lines(Table& table, const HolderLine& line, int64_t least_bytes
     table.rows.push_back({"", fmt::format("  {} in {}", format_bytes(bytes), label)});
 }
 
-Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows) {
+Table holder_table(std::string title, const std::vector<HolderLine>& lines, size_t most_rows,
+                   bool with_library_lines = false) {
   Table table{std::move(title)};
   const size_t listed = lines.size() <= most_rows + 1 ? lines.size() : most_rows;
   int64_t rest = 0;
@@ -81,7 +82,7 @@ Table holder_table(std::string title, const std::vector<HolderLine>& lines, size
   for (const HolderLine& line : std::span(lines).subspan(listed)) rest += line.bytes;
   for (const HolderLine& line : std::span(lines).first(listed)) {
     table.rows.push_back({format_bytes(line.bytes), line.label, contents_of(line)});
-    add_library_lines(table, line, all / 20);
+    if (with_library_lines) add_library_lines(table, line, all / 20);
   }
   if (listed < lines.size())
     table.rows.push_back({format_bytes(rest), count_of(lines.size() - listed, "other line")});
@@ -253,7 +254,7 @@ std::vector<Table> ledger_tables(const Summary& summary, size_t most_rows, std::
           ? tensors_table(view, grouping.value_or(Grouping::Role), grouping ? 2 * most_rows : most_rows)
           : Table{},
       by_roles ? largest_tensors_table(view, most_rows / 2) : Table{},
-      by_lines ? holder_table("Held by", view.holders, by_roles ? most_rows / 2 : most_rows) : Table{},
+      by_lines ? holder_table("Held by", view.holders, by_roles ? most_rows / 2 : most_rows, true) : Table{},
       holder_table("Managed and pinned memory", view.host_visible, most_rows / 2),
       holder_table("Imported from other processes and APIs", view.imported, most_rows / 2),
       holder_table("Blocks in managed or unmapped memory", view.unbacked, most_rows / 2),

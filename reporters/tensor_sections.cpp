@@ -45,6 +45,7 @@ Table tensors_table(const model::View& view, Grouping by, size_t most_rows) {
   }
   if (rest.count != 0)
     table.rows.push_back({format_bytes(rest.bytes), count_of(rest.count, fmt::format("other {}", noun))});
+  if (view.tensor_slack != 0) table.rows.push_back({format_bytes(view.tensor_slack), "rounding by the pool"});
   return table;
 }
 

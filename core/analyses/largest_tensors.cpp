@@ -10,9 +10,12 @@ void LargestTensors::keep_largest(std::vector<Entry>& entries) {
 
 void LargestTensors::add(Allocation allocation, HolderId holder, uint64_t address, trace::StringId shape) {
   make_room(state_.live);
-  state_.live[address] = {
-      allocation.bytes, allocation.device, holder, shape, process_.accounts()[allocation.device].epoch(),
-      address};
+  state_.live[address] = {allocation.asked_for(),
+                          allocation.device,
+                          holder,
+                          shape,
+                          process_.accounts()[allocation.device].epoch(),
+                          address};
 }
 
 // Returns its shape.

@@ -11,6 +11,7 @@
   X(kPhases)                  \
   X(kPools)                   \
   X(kRoles)                   \
+  X(kRolePeaks)               \
   X(kLargestTensors)          \
   X(kSteps)                   \
   X(kGateLevels)              \

@@ -48,16 +48,22 @@ trace::Role Roles::role_of(trace::DeviceId device, HolderId id) const {
   return is_told ? Role::Temporary : Role::Other;
 }
 
-Module Roles::module_named(trace::StringId id) const {
-  const std::string& text = process_.definitions.text(id);
-  const size_t split = text.rfind('\n');
-  return {text.substr(0, split), text.substr(split + 1)};
+// A workspace serves every module.
+std::pair<trace::Role, Module> Roles::role_and_module(trace::DeviceId device, HolderId id) const {
+  const trace::Role role = role_of(device, id);
+  const trace::StringId module =
+      role != trace::Role::Workspace ? process_.accounts()[device].holders()[id].nn_module : 0;
+  return {role, Module::named(process_.definitions.text(module))};
 }
 
+// It tells nothing which operator brought a parameter to the device.
 TensorGroup Roles::describe(trace::DeviceId device, HolderId id) const {
   const Holder& holder = process_.accounts()[device].holders()[id];
-  return {role_of(device, id), module_named(holder.nn_module),
-          std::string(platforms::operator_of(process_.site(holder.stack))), process_.pool_name(holder.pool)};
+  auto [role, module] = role_and_module(device, id);
+  return {
+      role, std::move(module),
+      std::string(role != trace::Role::Parameter ? platforms::operator_of(process_.site(holder.stack)) : ""),
+      process_.pool_name(holder.pool)};
 }
 
 std::vector<TensorGroup> Roles::groups(trace::DeviceId device, const std::vector<Holding>& holdings) const {
@@ -65,7 +71,7 @@ std::vector<TensorGroup> Roles::groups(trace::DeviceId device, const std::vector
   for (const auto& [id, tally] : holdings) {
     if (traits(process_.accounts()[device].holders()[id].kind).row != Row::Tensors) continue;
     found.push_back(describe(device, id));
-    found.back().tally = tally;
+    found.back().tally = {tally.bytes - tally.slack, tally.count};
   }
   return found;
 }

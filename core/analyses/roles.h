@@ -25,9 +25,11 @@ class Roles final : public Tracker {
   void transfer(trace::Archive& archive) override;
   void finish() override;
 
-  Module module_named(trace::StringId id) const;
+  // It changes whenever a holder's role may have.
+  size_t revision() const { return state_.optimizer_state.size(); }
+  std::pair<trace::Role, Module> role_and_module(trace::DeviceId device, HolderId id) const;
   TensorGroup describe(trace::DeviceId device, HolderId id) const;  // It has no figures yet.
-  // They add up to the row of tensors.
+  // They are as asked for, and with their slack add up to the row of tensors.
   std::vector<TensorGroup> groups(trace::DeviceId device, const std::vector<Holding>& holdings) const;
 
  private:

@@ -142,7 +142,7 @@ std::vector<HolderLine> TracedProcess::lines(trace::DeviceId device, const std::
     line.count += tally.count;
     if (const std::string& below = site(holder.stack).library_line; !below.empty())
       line.by_library_line[below] += tally.bytes;
-    line.slack += holder.slack * tally.count;
+    line.slack += tally.slack;
     if (holder.partition != 0 && partitions.emplace(entry->second, holder.partition).second)
       ++line.partitions;
   }

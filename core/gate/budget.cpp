@@ -38,7 +38,8 @@ const Metric& metric_at(const toml::key& key, Level level, bool is_tolerance) {
   }
   if (!is_tolerance) known.emplace_back("tolerance");
   if (!is_tolerance && level == Level::Overall)
-    known.insert(known.end(), {"ranks", "rank", "device", "owner", "phase", "site", "suppress"});
+    known.insert(known.end(),
+                 {"ranks", "rank", "device", "owner", "phase", "site", "role", "module", "suppress"});
   reject(key.source(),
          fmt::format("unknown key \"{}\"; here the keys are {}", key.str(), fmt::join(known, ", ")));
 }

@@ -34,7 +34,9 @@ Verdict diff(const Profile& before, const Profile& after) {
   for (const auto& [scope, part] : after.parts) {
     if (repeats_the_whole(scope, before, after)) continue;
     std::optional<Part> old = before.part_of(scope);
-    if (!old && scope.is_rank_or_device() && !before.is_of_0_1) {
+    const bool is_new_role =
+        scope.level == Level::Role && !before.scopes_matching({Level::Role, "*"}).empty();
+    if (!old && (is_new_role || (scope.is_rank_or_device() && !before.is_of_0_1))) {
       old = Part{part.figures};
       for (auto& [key, value] : old->figures) value = 0;
     }

@@ -13,8 +13,9 @@ namespace vramtrace::gate {
 
 enum class Quantity : uint8_t { Bytes, Count, Seconds };
 
-enum class Level : uint8_t { Overall, Rank, Device, Owner, Phase, Site };
-constexpr std::array<std::string_view, 6> kLevelNames{"overall", "rank", "device", "owner", "phase", "site"};
+enum class Level : uint8_t { Overall, Rank, Device, Owner, Phase, Site, Role, Module };
+constexpr std::array<std::string_view, 8> kLevelNames{"overall", "rank", "device", "owner",
+                                                      "phase",   "site", "role",   "module"};
 
 inline std::optional<Level> level_named(std::string_view name) {
   const auto* found = std::ranges::find(kLevelNames, name);
@@ -57,8 +58,8 @@ inline constexpr std::array<Metric, 18> kMetrics = [] {
   // clang-format off
   return std::array<Metric, 18>{{
       {"peak_device_bytes", "requested peak", Bytes, kEverywhere, kOnePercent, "bytes_at_peak", "at_most_bytes"},
-      {"peak_tensor_bytes", "tensor peak", Bytes, kEverywhere, kOnePercent, "tensor_bytes_at_peak",
-       "at_most_tensor_bytes"},
+      {"peak_tensor_bytes", "tensor peak", Bytes, kEverywhere | at(Role, Module), kOnePercent,
+       "tensor_bytes_at_peak", "at_most_tensor_bytes"},
       {"peak_managed_bytes", "managed peak", Bytes, at(Overall, Rank), kOnePercent},
       {"peak_pinned_bytes", "pinned peak", Bytes, at(Overall, Rank), {.fraction = 0.01, .amount = kMiB}},
       {"peak_card_bytes", "total on one card", Bytes, at(Overall), {.fraction = 0.1}},

@@ -56,14 +56,13 @@ struct Holder {
 
   trace::StringId api = 0;
   uint64_t local_per_thread = 0;
-  // These three also tell holders apart.
+  // These two also tell holders apart.
   uint64_t partition = 0;  // For unused cache, the private pool or else the stream that alone can reuse it.
-  int64_t slack = 0;       // For pinned memory, how much of each allocation was not asked for.
   trace::StringId nn_module = 0;
 
   VRAMTRACE_MEMBERS(stack, kind, context, kernel, pool, segment_of, role, live, highest, epoch, allocations,
                     frees, allocated_bytes, largest, allocating, freeing, held_since, held, spells, at_marks,
-                    api, local_per_thread, partition, slack, nn_module)
+                    api, local_per_thread, partition, nn_module)
 };
 
 struct Snapshot {

@@ -23,16 +23,14 @@ bool Ledger::is_large() const {
 }
 
 Ledger::HolderKey Ledger::key_of(trace::DeviceId device, const Holder& holder) {
-  return {device,           holder.stack, holder.kind,       holder.context,
-          holder.kernel,    holder.pool,  holder.segment_of, holder.role,
-          holder.partition, holder.slack, holder.nn_module};
+  return {device,      holder.stack,      holder.kind, holder.context,   holder.kernel,
+          holder.pool, holder.segment_of, holder.role, holder.partition, holder.nn_module};
 }
 
 HolderId Ledger::find_holder(trace::DeviceId device, Holder key) {
   if (holder_ids_.size() >= most_holders_ && !holder_ids_.contains(key_of(device, key))) {
     key.stack = key.kernel = key.nn_module = 0;
     key.partition = std::min<uint64_t>(key.partition, 1);
-    key.slack = 0;
     ++state_.counts.stacks_dropped;
   }
   const auto [entry, added] = holder_ids_.try_emplace(key_of(device, key));
@@ -49,7 +47,6 @@ HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
     wanted.nn_module = call.nn_module;
   } else if (call.memory != Memory::Device) {
     wanted.kind = call.memory == Memory::Managed ? Kind::Managed : Kind::Pinned;
-    wanted.slack = bounded(std::min(call.slack, call.bytes));
   } else if (call.layer == Layer::Graph) {
     wanted.kind = Kind::GraphAllocation;
   } else if (call.segment_of != 0) {
@@ -60,8 +57,7 @@ HolderId Ledger::learn_holder(const trace::Acquire& call, uint64_t key) {
     wanted.kind = wanted.pool != 0 ? Kind::PoolTensor : Kind::PoolAllocation;
   }
   const HolderId id = find_holder(call.device, wanted);
-  // The key leaves out the slack, which tells pinned memory's holders apart.
-  if (state_.accounts[call.device].holder(id).stack != call.stack || wanted.kind == Kind::Pinned) return id;
+  if (state_.accounts[call.device].holder(id).stack != call.stack) return id;
   make_room(recent_holders_);
   return recent_holders_[key] = id;
 }

@@ -168,7 +168,7 @@ class Ledger {
  private:
   using Physical = LedgerState::Physical;
   using HolderKey = std::tuple<trace::DeviceId, trace::StackId, Kind, uint64_t, trace::StringId,
-                               trace::PoolId, trace::PoolId, trace::Role, uint64_t, int64_t, trace::StringId>;
+                               trace::PoolId, trace::PoolId, trace::Role, uint64_t, trace::StringId>;
 
   static constexpr size_t kManyHolders = 2048;
 

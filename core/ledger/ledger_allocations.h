@@ -79,7 +79,7 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   Holder& held = account.holder(allocation.holder);
   if (is_allocated(held.kind)) [[likely]]
     listeners_.tell(GivingBack{allocation, held, address});
-  account.give_back(held, {allocation.bytes, 1}, state_.now);
+  account.give_back(held, allocation.tally(), state_.now);
   if (held.pool != 0 && held.kind != Kind::PoolTensor)
     use_segments(held.pool, allocation.device, Range::of(address, allocation.bytes), -1);
   Levels& levels = account.adjust();
@@ -109,6 +109,7 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
     release_unseen(*live, call.address);
 
   Allocation allocation{bounded(call.bytes), holder_for(call), static_cast<uint16_t>(call.device)};
+  allocation.slack = std::min(bounded(call.slack), allocation.bytes - 1);
   const Range range = Range::of(call.address, allocation.bytes);
   if (call.space == Space::Block) {
     if (state_.segments.around(call.pool, call.device, range) == nullptr &&
@@ -129,7 +130,7 @@ inline HolderId Ledger::holder_for(const trace::Acquire& call) {
   Account& account = state_.accounts[call.device];
   Holder& held = account.holder(allocation.holder);
   listeners_.tell(Taking{call, allocation, held});
-  account.take(held, {allocation.bytes, 1}, state_.now);
+  account.take(held, allocation.tally(), state_.now);
   if (call.space == Space::Block) use_segments(call.pool, call.device, range, 1);
   if (allocation.rounded != Allocation::Rounded::No)
     account.adjust().rounding += rounding(allocation, call.address, 1);

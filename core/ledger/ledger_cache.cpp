@@ -69,8 +69,9 @@ void Ledger::delay_free(Allocation block, uint64_t address) {
   const trace::PoolId pool = was.pool;
   if (was.kind != Kind::Tensor) return;
   block.holder = find_holder(block.device, {.stack = was.stack, .kind = Kind::DelayedFree, .pool = pool});
+  block.slack = 0;
   state_.blocks[pool].insert(address, block);
-  state_.accounts[block.device].amend(holder(block), {block.bytes, 1});
+  state_.accounts[block.device].amend(holder(block), block.tally());
   use_segments(pool, block.device, Range::of(address, block.bytes), 1);
 }
 

@@ -176,7 +176,7 @@ void Ledger::move(Allocation& allocation, uint64_t address, HolderId to) {
   Holder& source = account.holder(allocation.holder);
   Holder& target = account.holder(to);
   listeners_.tell(Moving{allocation, source, target, to, address});
-  account.move(source, target, {allocation.bytes, 1}, state_.now);
+  account.move(source, target, allocation.tally(), state_.now);
   --source.allocations;
   ++target.allocations;
   source.allocated_bytes -= allocation.bytes;

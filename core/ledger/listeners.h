@@ -17,8 +17,12 @@ struct Allocation {
   HolderId holder = 0;
   uint16_t device = 0;
   Rounded rounded = Rounded::No;
+  int64_t slack = 0;
 
-  VRAMTRACE_MEMBERS(bytes, holder, device, rounded)
+  VRAMTRACE_MEMBERS(bytes, holder, device, rounded, slack)
+
+  Tally tally() const { return {bytes, 1, slack}; }
+  int64_t asked_for() const { return bytes - slack; }
 };
 
 // These three come just before the accounts change, once for each change, whatever call brought it about.

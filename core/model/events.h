@@ -23,7 +23,9 @@ struct Event {
   trace::DeviceId device = 0;  // For a free, the allocation's.
   uint64_t bytes = 0;          // For a free, what it gave back.
   trace::StringId kernel = 0;
-  trace::PoolId pool = 0;          // The one that dealt a block out or took it back.
+  trace::PoolId pool = 0;         // The one that dealt a block out or took it back.
+  trace::StringId nn_module = 0;  // These two are as in trace::Acquire.
+  trace::StringId shape = 0;
   const Levels* levels = nullptr;  // That device's, afterwards.
 };
 

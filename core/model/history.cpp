@@ -28,15 +28,15 @@ void fold_lines(History& history, size_t most) {
 
   std::vector<History::Line> lines;
   std::vector<uint32_t> moved_to;
-  std::map<std::pair<std::string, Kind>, uint32_t> rests;
+  std::map<std::tuple<std::string, Kind, std::string_view>, uint32_t> rests;
   for (History::Line& line : history.lines) {
     if (kept[moved_to.size()]) {
       moved_to.push_back(lines.size());
       lines.push_back(std::move(line));
       continue;
     }
-    const auto [rest, added] = rests.try_emplace({line.owner, line.kind}, lines.size());
-    if (added) lines.push_back({.owner = line.owner, .kind = line.kind, .row = line.row});
+    const auto [rest, added] = rests.try_emplace({line.owner, line.kind, line.role}, lines.size());
+    if (added) lines.push_back({.owner = line.owner, .kind = line.kind, .row = line.row, .role = line.role});
     lines[rest->second].allocations += line.allocations;
     lines[rest->second].allocated_bytes += line.allocated_bytes;
     moved_to.push_back(rest->second);

@@ -16,6 +16,7 @@ struct History {
     std::string kernel;
     Kind kind = Kind::Allocation;
     std::optional<Row> row;  // None for managed and pinned memory.
+    std::string_view role;   // It is empty unless the trace tells roles.
     uint64_t allocations = 0;
     uint64_t allocated_bytes = 0;
   };
@@ -23,8 +24,9 @@ struct History {
   struct Stack {
     uint32_t line = 0;
     std::vector<uint32_t> frames;  // Outermost first.
-    bool folded = false;           // It stands for all its line's folded stacks.
-    double weight = 0;             // The lightest are folded first.
+    std::string module;
+    bool folded = false;  // It stands for all its line's folded stacks.
+    double weight = 0;    // The lightest are folded first.
   };
 
   struct Instant {

@@ -22,7 +22,7 @@ struct HolderLine {
   int64_t count = 0;
   trace::StackId stack = 0;  // The one that holds most.
   int64_t partitions = 0;    // For unused cache, how many private pools or side streams it is spread over.
-  int64_t slack = 0;         // For pinned memory, how much of it was not asked for.
+  int64_t slack = 0;         // How much of it was not asked for.
   std::map<std::string, int64_t> by_library_line;  // The bytes of each line of a package below this one.
 };
 

@@ -211,12 +211,15 @@ struct Levels {
 struct Tally {
   int64_t bytes = 0;
   int64_t count = 0;
+  int64_t slack = 0;  // The part of `bytes` that a pool added to what was asked for.
 
-  VRAMTRACE_MEMBERS(bytes, count)
+  VRAMTRACE_MEMBERS(bytes, count, slack)
 
   bool operator==(const Tally&) const = default;
-  Tally operator-() const { return {-bytes, -count}; }
-  Tally& operator+=(const Tally& more) { return *this = {bytes + more.bytes, count + more.count}; }
+  Tally operator-() const { return {-bytes, -count, -slack}; }
+  Tally& operator+=(const Tally& more) {
+    return *this = {bytes + more.bytes, count + more.count, slack + more.slack};
+  }
 };
 
 using HolderId = uint32_t;

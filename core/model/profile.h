@@ -35,6 +35,8 @@ struct Profile {
     std::string_view kind;
     std::string owner;
     std::string site;
+    std::string_view role;  // These two are empty unless they are known.
+    std::string module;
 
     auto operator<=>(const Sample&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0.
   };

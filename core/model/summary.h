@@ -177,7 +177,8 @@ struct View {
   Breakdown ledger;
   std::vector<std::pair<std::string, int64_t>> owners;  // Of the "allocations" row, largest first.
   std::vector<HolderLine> holders;
-  std::vector<TensorGroup> tensors;  // They add up to that row.
+  std::vector<TensorGroup> tensors;  // With the next figure they add up to that row.
+  int64_t tensor_slack = 0;
   std::vector<LargeTensor> largest;
   std::vector<HolderLine> host_visible;  // Managed and pinned.
   std::vector<HolderLine> imported;

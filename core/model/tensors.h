@@ -31,6 +31,11 @@ struct Module {
   std::string name;  // Repeated layers share one, as in "layers.*.mlp". A root has its class's.
   std::string type;
 
+  // The text is that of trace::Acquire::nn_module.
+  static Module named(const std::string& text) {
+    const size_t split = text.rfind('\n');
+    return {text.substr(0, split), text.substr(split + 1)};
+  }
   // Gives "layers.*.mlp (LlamaMLP)".
   std::string label() const { return name == type ? name : name + " (" + type + ")"; }
 };

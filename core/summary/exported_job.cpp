@@ -35,7 +35,9 @@ class Narrator {
           .address = call.address,
           .device = call.device,
           .bytes = call.bytes,
-          .pool = call.pool});
+          .pool = call.pool,
+          .nn_module = call.nn_module,
+          .shape = call.shape});
   }
   void on(const trace::Map& call) { tell(call, "map", call.address); }
   void on(const trace::Unmap& call) { tell(call, "unmap", call.address); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analyses/role_peaks.h"
 #include "core/gate/line_changes.h"
 #include "core/summary/site_table.h"
 #include "core/summary/view.h"
@@ -135,6 +136,10 @@ void GateBuilder::add(const TracedProcess& traced) {
   }
   add_host_memory(traced, scopes);
   add_tests(traced);
+  for (const RolePeaks::Subject& subject : traced.get<RolePeaks>().subjects()) {
+    Part& part = figures_.parts[{subject.is_module ? Level::Module : Level::Role, subject.name}];
+    gate::raise(part.figures, gate::kTensorPeak->key, real(subject.peak));
+  }
 
   is_folded_ |= traced.folded.has_value();
   for (const auto& [whose, gauges] : traced.get<GateLevels>().groups()) {

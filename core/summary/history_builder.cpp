@@ -7,6 +7,7 @@
 #include "core/analyses/call_times.h"
 #include "core/analyses/failures/failures.h"
 #include "core/analyses/phases.h"
+#include "core/analyses/roles.h"
 #include "core/analyses/timeline.h"
 #include "core/summary/view.h"
 
@@ -47,20 +48,28 @@ class HistoryBuilder {
 
  private:
   void add_holders() {
-    std::map<std::tuple<std::string, std::string, Kind, std::string>, uint32_t> lines;
-    for (const Holder& holder : account_.holders()) {
+    std::map<std::tuple<std::string, std::string, Kind, std::string, std::string_view>, uint32_t> lines;
+    for (HolderId id = 0; id < account_.holders().size(); ++id) {
+      const Holder& holder = account_.holders()[id];
       const std::optional<Row> row = traits(holder.kind).row;
       const bool is_shown = row || is_counted_apart(holder.kind);
       stack_of_.push_back(is_shown ? history_.stacks.size() : kNoStack);
       if (!is_shown) continue;
       const NamedStack& site = traced_.site(holder.stack);
       const HolderLine line = traced_.line_of(holder);
+      std::string_view role;
+      std::string module;
+      if (row == Row::Tensors && traced_.ledger.counts().roles_set != 0) {
+        const auto what = traced_.get<Roles>().role_and_module(device_, id);
+        role = model::name_of(what.first).title;
+        module = what.second.name;
+      }
       const auto [entry, added] =
-          lines.try_emplace({line.label, line.owner, line.kind, line.kernel}, lines.size());
-      if (added) history_.lines.push_back({line.label, line.owner, line.kernel, line.kind, row});
+          lines.try_emplace({line.label, line.owner, line.kind, line.kernel, role}, lines.size());
+      if (added) history_.lines.push_back({line.label, line.owner, line.kernel, line.kind, row, role});
       history_.lines[entry->second].allocations += holder.allocations;
       history_.lines[entry->second].allocated_bytes += holder.allocated_bytes;
-      history_.stacks.push_back({entry->second, frames_of(site)});
+      history_.stacks.push_back({entry->second, frames_of(site), std::move(module)});
     }
   }
 

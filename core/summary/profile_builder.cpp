@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "core/analyses/roles.h"
 #include "core/replay/replayed_process.h"
 #include "core/summary/exported_job.h"
 #include "core/summary/site_table.h"
@@ -28,14 +29,20 @@ class ProfileBuilder {
   void add(const TracedProcess& traced) {
     if (profile.program.empty()) profile.program = traced.definitions.process.program;
     frames_of_process_.clear();
-    for (const Account& account : traced.accounts()) {
+    for (trace::DeviceId device = 0; device < traced.accounts().size(); ++device) {
+      const Account& account = traced.accounts()[device];
       const bool has_the_peak = takes_peak(kPeak, account.levels_at(Mark::Requested).requested());
       const bool has_the_tensor_peak = takes_peak(kTensorPeak, account.levels_at(Mark::Tensors).tensors());
-      for (const Holder& holder : account.holders()) {
+      for (HolderId id = 0; id < account.holders().size(); ++id) {
+        const Holder& holder = account.holders()[id];
         if (!is_allocated(holder.kind)) continue;
         profile.has_tensors |= is_tensor(holder.kind);
         const NamedStack& site = traced.site(holder.stack);
-        auto& sums = profile.samples[{stack_of(site), traits(holder.kind).key, site.owner, site.id}];
+        const TensorGroup what =
+            is_tensor(holder.kind) ? traced.get<Roles>().describe(device, id) : TensorGroup();
+        const std::string_view role = what.role != trace::Role::Other ? model::name_of(what.role).key : "";
+        auto& sums = profile.samples[{stack_of(site), traits(holder.kind).key, site.owner, site.id, role,
+                                      what.module.name}];
         const auto values = values_of(figures_of(account, holder, has_the_peak, has_the_tensor_peak));
         for (size_t value = 0; value < values.size(); ++value) sums[value] += values[value];
       }

@@ -124,6 +124,8 @@ View make_view(const TracedProcess& traced, trace::DeviceId device, When when) {
   // Without unused cache the two are one instant, which goes by its plainer name.
   if (when == When::Need && mark_of_need(account) == Mark::Footprint) view.when = When::Peak;
   view.tensors = traced.get<Roles>().groups(device, snapshot.holdings);
+  view.tensor_slack = snapshot.levels.tensors();
+  for (const TensorGroup& group : view.tensors) view.tensor_slack -= group.tally.bytes;
   view.largest = largest_at(traced, device, when, snapshot.time);
   view.owners = owners_of(view.holders);
   view.host_visible = traced.lines(device, snapshot.holdings, is_host_visible);

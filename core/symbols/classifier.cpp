@@ -86,6 +86,8 @@ ClassifiedFrame Classifier::classify(Frame frame, const std::string& module_path
     if (result.code == Code::User) result.code = rule->code;
     if (result.owner.empty()) result.owner = rule->owner;
   }
+  // The dataclasses module writes each constructor as text.
+  if (result.file == "<string>" && result.function.ends_with("__init__")) result.code = Code::Library;
   result.user = result.code == Code::User;
   return result;
 }

@@ -71,4 +71,10 @@ void Archive::transfer(std::span<const uint8_t>& bytes) {
   }
 }
 
+void Archive::transfer(std::string& text) {
+  std::span bytes(reinterpret_cast<const uint8_t*>(text.data()), text.size());
+  transfer(bytes);
+  if (is_reading_) text.assign(bytes.begin(), bytes.end());
+}
+
 }  // namespace vramtrace::trace

@@ -43,6 +43,7 @@ class Archive {
 
   // Bytes are written as they are. What is read points into the input.
   void transfer(std::span<const uint8_t>& bytes);
+  void transfer(std::string& text);
 
   template <class Value>
   void transfer(Value& value) {

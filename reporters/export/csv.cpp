@@ -3,6 +3,7 @@
 #include <concepts>
 #include <limits>
 
+#include "core/model/tensors.h"
 #include "reporters/export/block_output.h"
 #include "reporters/export/formats.h"
 #include "reporters/printable.h"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::string_view kHeadings =
     "time_ns,duration_ns,host,pid,rank,thread,device,event,name,outcome,result,bytes,address,site,location,"
-    "owner,requested_bytes,tensor_bytes,footprint_bytes,pool\n";
+    "owner,requested_bytes,tensor_bytes,footprint_bytes,pool,module,shape\n";
 
 // A spreadsheet runs a cell that begins like a formula, even a quoted one.
 std::string cell(std::string_view raw) {
@@ -33,7 +34,8 @@ class RowWriter final : public model::EventWriter {
         source_(source),
         process_(fmt::format("{},{},{}", cell(source.definitions.process.host),
                              source.definitions.process.pid, cell(source.definitions.process.rank))),
-        sites_(source.definitions.stacks.size()) {
+        sites_(source.definitions.stacks.size()),
+        modules_(source.definitions.strings.size()) {
     for (const trace::String& string : source.definitions.strings) names_.push_back(cell(string.text));
     for (const trace::Pool& pool : source.definitions.pools) pools_.push_back(cell(pool.name));
     for (trace::DeviceId device = 0; device < source.device_names.size(); ++device)
@@ -62,8 +64,8 @@ class RowWriter final : public model::EventWriter {
           devices_[event.device], event.kind);
     }
     const model::Levels& levels = *event.levels;
-    add(FMT_COMPILE(",{},{},{},{}\n"), levels.requested(), levels.tensors(), levels.footprint(),
-        pools_[event.pool]);
+    add(FMT_COMPILE(",{},{},{},{},{},{}\n"), levels.requested(), levels.tensors(), levels.footprint(),
+        pools_[event.pool], module_cell(event.nn_module), names_[event.shape]);
     write_block(out_, buffer_);
   }
 
@@ -84,9 +86,15 @@ class RowWriter final : public model::EventWriter {
   }
 
   void phase_row(trace::Ticks time, uint32_t thread, std::string_view kind, trace::StringId name) {
-    add(FMT_COMPILE("{},,{},{},,{},{},,,,,,,,,,,\n"), source_.time_ns(time), process_, thread, kind,
+    add(FMT_COMPILE("{},,{},{},,{},{},,,,,,,,,,,,,\n"), source_.time_ns(time), process_, thread, kind,
         names_[name]);
     write_block(out_, buffer_);
+  }
+
+  const std::string& module_cell(trace::StringId id) {
+    if (id != 0 && modules_[id].empty())
+      modules_[id] = cell(model::Module::named(source_.definitions.text(id)).name);
+    return modules_[id];
   }
 
   const std::string& site_cells(trace::StackId stack) {
@@ -103,6 +111,7 @@ class RowWriter final : public model::EventWriter {
   fmt::memory_buffer buffer_;
   std::string process_;
   std::vector<std::string> sites_;
+  std::vector<std::string> modules_;
   std::vector<std::string> names_;
   std::vector<std::string> pools_;
   std::vector<std::string> devices_;

@@ -125,6 +125,8 @@ class Encoder {
     add_label("kind", sample.kind);
     add_label("owner", sample.owner);
     add_label("site", sample.site);
+    if (!sample.role.empty()) add_label("role", sample.role);
+    if (!sample.module.empty()) add_label("module", sample.module);
   }
 
   const Profile& profile_;

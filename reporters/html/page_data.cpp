@@ -7,6 +7,7 @@
 #include "reporters/job_sections.h"
 #include "reporters/printable.h"
 #include "reporters/sections.h"
+#include "reporters/tensor_sections.h"
 
 namespace vramtrace::reporters {
 namespace {
@@ -51,7 +52,7 @@ class CallTree {
     return node;
   }
 
-  Json frame_list = Json::array();  // [name, file or module, is the user's]
+  Json frame_list = Json::array();  // [name, file or module, is the user's, is Python]
   Json nodes = Json::array();       // [parent, frame]
 
  private:
@@ -61,7 +62,7 @@ class CallTree {
     const std::string name = model::describe(frame);
     const std::string& source = frame.file.empty() ? frame.module : frame.file;
     const auto [entry, added] = by_name_.try_emplace({name, source}, by_name_.size());
-    if (added) frame_list.push_back({text(name), text(source), frame.user});
+    if (added) frame_list.push_back({text(name), text(source), frame.user, frame.python});
     return known->second = entry->second;
   }
 
@@ -76,6 +77,7 @@ Json line_json(const History::Line& line) {
           {"kernel", text(line.kernel)},
           {"use", traits(line.kind).key},
           {"row", line.row ? Json(static_cast<int>(*line.row)) : Json()},
+          {"role", line.role},
           {"allocations", line.allocations},
           {"allocatedBytes", line.allocated_bytes}};
 }
@@ -117,7 +119,8 @@ Json device_json(const Summary& summary, const History& history, CallTree& tree)
     json[list] = Json::array();
   for (const History::Line& line : history.lines) json["lines"].push_back(line_json(line));
   for (const History::Stack& stack : history.stacks)
-    json["stacks"].push_back({stack.line, tree.add(history.frames, stack.frames), stack.folded ? 1 : 0});
+    json["stacks"].push_back(
+        {stack.line, tree.add(history.frames, stack.frames), stack.folded ? 1 : 0, text(stack.module)});
   for (const History::Instant& instant : history.instants) {
     for (const std::string& name : instant.names)
       json["landmarks"].push_back({{"name", name}, {"instant", json["instants"].size()}});
@@ -137,6 +140,8 @@ Json findings_json(const Summary& summary) {
                     {"severity", name_of(finding.severity)},
                     {"title", text(finding.title)},
                     {"location", text(finding.location)},
+                    {"source", text(finding.source)},
+                    {"libraryLine", text(finding.library_line)},
                     {"evidence", texts(finding.evidence)},
                     {"advice", text(finding.advice)},
                     {"ranks", texts(finding.ranks)},
@@ -151,6 +156,8 @@ Json tables_json(const Summary& summary) {
   std::vector<Table> tables = other_tables(summary, kMostRows);
   if (summary.view && summary.view->when == model::When::Failure)
     std::ranges::move(ledger_tables(summary, kMostRows), std::back_inserter(tables));
+  else if (summary.view && has_roles(summary.view->tensors))
+    tables.push_back(largest_tensors_table(*summary.view, kMostRows));
   Json list = Json::array();
   for (const Table& table : tables) {
     Json rows = Json::array();

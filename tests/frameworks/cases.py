@@ -69,9 +69,10 @@ CASES = [
     *(training("stack", option, needs_gpu=True) for option in ("compile", "ddp", "fsdp")),
     *(
         training(*words.split(), beside="transformers", needs_gpu=True)
-        for words in ("causal", "causal lora autocast", "causal checkpoint", "generate")
+        for words in ("causal", "causal lora autocast", "causal checkpoint", "generate", "t5")
     ),
-    training("resnet", beside="torchvision", needs_gpu=True),
+    *(training(scenario, beside="torchvision", needs_gpu=True) for scenario in ("resnet", "vit")),
+    training("lstm", needs_gpu=True),
     Case("cupy", "mixed"),
     Case("cupy", "leak", words=("[growth]",), holder={"use": "tensor", "bytes": 60 * 32 * MIB}),
     Case("cupy", "streams", holder=SIDE_STREAMS),
@@ -127,6 +128,8 @@ def problems(case, own, summary, text):
 
     if "roles" in own:
         yield from role_problems(own["roles"], ledger["roles"])
+        if abs((steps := summary["processes"][0]["steps"]["count"]) - own["steps"]) > 1:
+            yield f"it has {steps} steps, and not {own['steps']}"
 
     if case.holder and not any(
         holder["label"].startswith(case.line(case.scenario)) and case.holder.items() <= holder.items()

@@ -23,7 +23,7 @@ struct Folder {
 
 summary::Selection selection_of(unsigned view) {
   using model::When;
-  constexpr std::array kWhens{When::Peak, When::FailureElsePeak, When::End, When::Time};
+  constexpr std::array kWhens{When::Peak, When::FailureElseNeed, When::End, When::Time};
   return {.when = kWhens[view % kWhens.size()], .time = view * 1e-4};
 }
 

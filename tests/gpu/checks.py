@@ -123,8 +123,11 @@ def tensor_peak(run):
 
 
 def backward_pass(run):
-    if not any(site["label"] == "backward pass: ConvolutionBackward0" for site in run.summary["sites"]):
-        yield "no site is the backward pass of a convolution"
+    labels = {line["label"] for site in run.summary["sites"] for line in site["lines"]}
+    # Version 0.1.0 did not record who called the backward pass, nor any module.
+    expected = "models.py:38 in" if run.summary["ledger"]["modules"] else "backward pass: ConvolutionBackward0"
+    if not any(label.startswith(expected) for label in labels):
+        yield f"no line of the backward pass begins with {expected!r}"
 
 
 def step_phase(run):
@@ -135,7 +138,7 @@ def step_phase(run):
 
 def post_mortem(run):
     if not re.search(
-        r"for a tensor.*\n  at torch_train.py:\d+ in overflowing(.*\n)+Held by", run.traced.stderr
+        r"for (a tensor|float32\[).*\n  at torch_train.py:\d+ in overflowing(.*\n)+Held by", run.traced.stderr
     ):
         yield "run did not print the failure's line and the holders"
 

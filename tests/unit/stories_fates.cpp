@@ -25,7 +25,7 @@ TEST_CASE("the fatal failure leads, with its own request and holders, whatever w
   for (int count = 0; count < 7; ++count) script.at(10).allocate(kGiB);
   const double began = script.seconds() + 1e-6;
   script.at(20).fail(2 * kGiB);
-  const model::Summary summary = script.exit(1).analyse({.when = When::FailureElsePeak}, folds);
+  const model::Summary summary = script.exit(1).analyse({.when = When::FailureElseNeed}, folds);
 
   REQUIRE(fates_in(summary) == std::vector{Fate::Fatal, Fate::Survived});
   const model::Finding& fatal = summary.findings.front();

@@ -31,7 +31,7 @@ std::string written(Write&& write) {
 
 TEST_CASE("`run` ends with the fatal failure and who held the card then") {
   Script script;
-  const model::Summary summary = running_out(script).analyse({.when = model::When::FailureElsePeak});
+  const model::Summary summary = running_out(script).analyse({.when = model::When::FailureElseNeed});
   CHECK(written([&](std::ostream& out) { reporters::write_epilogue(out, summary, {}); }) ==
         R"(Peak: 7.5 GiB of 8 GiB (94%) on GPU 0, Card
 Requested at most 7 GiB of device memory (6.5 GiB of tensors), in 1 allocation with 1 failure
@@ -64,7 +64,7 @@ TEST_CASE("the JSON summary says which process, device and instant a finding is 
   Script script;
   std::string json = json_of(running_out(script).analyse());
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
-  CHECK_THAT(json, ContainsSubstring(R"("location":"train.py:20instep","time":1.00002)") &&
+  CHECK_THAT(json, ContainsSubstring(R"("location":"train.py:20instep","library_line":"","source":"","time":1.00002)") &&
                        ContainsSubstring(R"("fate":"fatal")"));
   CHECK_THAT(json,
              ContainsSubstring(

@@ -5,6 +5,7 @@
 #include "core/analyses/pools.h"
 #include "core/analyses/roles.h"
 #include "core/analyses/startups.h"
+#include "core/analyses/steps.h"
 #include "core/analyses/temporary_allocation.h"
 
 namespace vramtrace::analyses {
@@ -52,16 +53,21 @@ std::string title_of(const TracedProcess& process, const Failure& failure) {
                      owner == "program" ? "" : " for " + owner);
 }
 
-// Says which operator asked, in which module and in which part of the step.
+// Says which operator asked, in which module, in which step and in which part of it.
 void add_request(const TracedProcess& process, const Failure& failure, Finding& finding) {
-  constexpr std::array kParts{"", ", in the forward pass", ", in the backward pass", ", in the optimizer"};
+  constexpr std::array<std::string_view, 4> kParts{"", "the forward pass", "the backward pass",
+                                                   "the optimizer"};
   const NamedStack& site = process.site(failure.call.stack);
-  const std::string_view operation = platforms::operator_of(site);
-  const std::string module = process.get<Roles>().module_named(failure.nn_module).label();
-  if (failure.pool == 0 || !site.compiled_function.empty() || (operation.empty() && module.empty())) return;
-  finding.evidence.push_back(fmt::format("It was for {}{}{}{}.", operation,
-                                         operation.empty() || module.empty() ? "" : " in ", module,
-                                         kParts.at(static_cast<size_t>(platforms::step_part(site)))));
+  const std::optional<uint64_t> step = process.get<Steps>().step_at(failure.call.start);
+  const std::string_view operation =
+      failure.pool != 0 && site.compiled_function.empty() ? platforms::operator_of(site) : "";
+  std::vector<std::string> places{step ? fmt::format("step {}", *step) : "",
+                                  std::string(kParts.at(static_cast<size_t>(platforms::step_part(site)))),
+                                  Module::named(process.definitions.text(failure.nn_module)).label()};
+  std::erase(places, "");
+  if (places.empty()) return;
+  finding.evidence.push_back(fmt::format("It was asked for{}{} in {}.", operation.empty() ? "" : " by ",
+                                         operation, fmt::join(places, ", in ")));
 }
 
 // Returns whether they are known.

@@ -6,6 +6,10 @@ namespace {
 // The trace does not say when a thread ends, so past this many their roles are learnt again.
 constexpr size_t kMostRoles = 4096;
 
+int64_t gauged(Allocation allocation, const Holder& holder) {
+  return is_block(holder.kind) && is_tensor(holder.kind) ? allocation.asked_for() : allocation.bytes;
+}
+
 }  // namespace
 
 GateLevels::GateLevels(TracedProcess& process) : Tracker(process) {
@@ -94,17 +98,7 @@ void GateLevels::on(const Taking& event) {
   if (!has_gauges()) return;
   if (role_ == Role::Unknown) [[unlikely]]
     learn_role(call.stack);
-  const bool has_slack = call.slack != 0 && is_block(holder.kind);
-  const int64_t slack = has_slack ? std::min(bounded(call.slack), allocation.bytes - 1) : 0;
-  if (has_slack) state_.slack[call.address] = slack;
-  change(Gauge::key_of(allocation.device, allocation.holder), holder, allocation.bytes - slack);
-}
-
-int64_t GateLevels::without_slack(Allocation allocation, const Holder& holder, uint64_t address) const {
-  if (state_.slack.empty() || !is_block(holder.kind) || !is_tensor(holder.kind)) return allocation.bytes;
-  const auto found = state_.slack.find(address);
-  return allocation.bytes -
-         (found != state_.slack.end() ? std::clamp<int64_t>(found->second, 0, allocation.bytes - 1) : 0);
+  change(Gauge::key_of(allocation.device, allocation.holder), holder, gauged(allocation, holder));
 }
 
 void GateLevels::on(const GivingBack& event) {
@@ -112,18 +106,14 @@ void GateLevels::on(const GivingBack& event) {
   const auto& [allocation, holder, address] = event;
   if (role_ == Role::Unknown && state_.roles.size() < kMostRoles) [[unlikely]]
     state_.roles[thread_] = role_;
-  const int64_t bytes = without_slack(allocation, holder, address);
-  if (bytes != allocation.bytes) state_.slack.erase(address);
-  change(Gauge::key_of(allocation.device, allocation.holder), holder, -bytes);
+  change(Gauge::key_of(allocation.device, allocation.holder), holder, -gauged(allocation, holder));
 }
 
 void GateLevels::on(const Moving& event) {
   if (!has_gauges()) return;
   const Allocation allocation = event.allocation;
-  const int64_t bytes = without_slack(allocation, event.from, event.address);
-  if (bytes != allocation.bytes && !is_tensor(event.to.kind)) state_.slack.erase(event.address);
-  change(Gauge::key_of(allocation.device, allocation.holder), event.from, -bytes);
-  change(Gauge::key_of(allocation.device, event.to_id), event.to, bytes);
+  change(Gauge::key_of(allocation.device, allocation.holder), event.from, -gauged(allocation, event.from));
+  change(Gauge::key_of(allocation.device, event.to_id), event.to, gauged(allocation, event.to));
 }
 
 void GateLevels::on(const Acquired& event) {

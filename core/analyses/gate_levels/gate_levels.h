@@ -61,15 +61,14 @@ class GateLevels final : public Tracker {
     std::vector<DeviceGauges> devices;  // By DeviceId.
     Gauge managed;
     Gauge pinned;
-    NumberMap<uint64_t, int64_t> slack;  // By address, of the live tensors that have any.
-    NumberMap<uint32_t, Role> roles;     // Of threads. A free has no stack, so only an allocation tells.
+    NumberMap<uint32_t, Role> roles;  // Of threads. A free has no stack, so only an allocation tells.
     std::vector<TestRun> tests;
     std::optional<std::map<trace::DeviceId, Gauge>> open_test;
     NumberMap<trace::StackId, bool> set_up_once;
     BetweenTests between_tests;
     int64_t unexplained = 0;  // The most on a device, by the readings that were of this process alone.
 
-    VRAMTRACE_MEMBERS(is_listening, devices, managed, pinned, slack, roles, tests, open_test, set_up_once,
+    VRAMTRACE_MEMBERS(is_listening, devices, managed, pinned, roles, tests, open_test, set_up_once,
                       between_tests, unexplained)
   };
 
@@ -98,7 +97,6 @@ class GateLevels final : public Tracker {
   bool has_gauges() const { return state_.is_listening && process_.options.with_gauges; }
   void change(Gauge::Key key, const Holder& holder, int64_t bytes);
   void change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes);
-  int64_t without_slack(Allocation allocation, const Holder& holder, uint64_t address) const;
   void failed(trace::StackId stack, bool is_driver_call);
   uint32_t counted_thread() const { return role_ == Role::Main ? Gauge::kMainThread : thread_; }
   void learn_role(trace::StackId stack);

@@ -3,7 +3,7 @@ import { byId } from "./dom.js";
 
 export const report = JSON.parse(byId("data").textContent);
 
-const frames = report.frames.map(([name, source, user]) => ({ name, source, user }));
+const frames = report.frames.map(([name, source, user, python]) => ({ name, source, user, python }));
 
 function framesAt(innermost) {
   const stack = [];
@@ -14,8 +14,8 @@ function framesAt(innermost) {
 for (const device of report.devices) {
   device.instants = device.instants.map(([time, footprint, rows, measured, estimate, changes]) =>
     ({ time, footprint, rows, measured, estimate, changes }));
-  device.stacks = device.stacks.map(([line, node, folded], index) =>
-    ({ index, line: device.lines[line], frames: framesAt(node), folded }));
+  device.stacks = device.stacks.map(([line, node, folded, module], index) =>
+    ({ index, line: device.lines[line], frames: framesAt(node), folded, module }));
   for (const line of device.lines) Object.assign(line, { name: line.label || "other lines", stacks: [] });
   for (const stack of device.stacks) stack.line.stacks.push(stack);
 }

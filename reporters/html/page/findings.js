@@ -37,6 +37,8 @@ function cardOf(finding, rank, show) {
     device.process === finding.process && (finding.device === 0 || device.id === finding.device));
   const target = callOf(finding, devices) || largestOf(finding, devices);
   const ranks = finding.ranks.length > 0 ? ` (rank ${finding.ranks.join(", ")})` : "";
+  const source = finding.source ? [element("p", {}, element("code", {}, finding.source))] : [];
+  const below = finding.libraryLine ? [`In ${finding.libraryLine}`] : [];
   const summary = element("summary", {},
     element("span", { className: "severity" }, finding.severity),
     element("span", { className: "what" }, element("strong", {}, finding.title), " ",
@@ -47,7 +49,7 @@ function cardOf(finding, rank, show) {
     dataset: { kind: finding.kind },
     open: rank === 0 || (rank < OPEN_FINDINGS && finding.severity !== "note"),
   }, summary, element("div", { className: "body" },
-    element("div", { className: "evidence" }, ...paragraphs(finding.evidence)),
+    element("div", { className: "evidence" }, ...source, ...paragraphs([...below, ...finding.evidence])),
     element("p", { className: "advice" }, element("strong", {}, "To do: "), finding.advice)));
 }
 

@@ -25,7 +25,13 @@ export function shownFrames({ line, frames, folded }, hideLibrary) {
   return frames.some((frame) => frame.user) ? frames.filter((frame) => frame.user) : [own];
 }
 
-export function flameTree({ device, instant, groups, tallies, hideLibrary, matches }) {
+function pathOf(stack, tree, hideLibrary) {
+  if (tree === "modules") return stack.module ? stack.module.split(".").map((name) => ({ name, user: true })) : [];
+  const frames = tree === "python" ? stack.frames.filter((frame) => frame.python) : stack.frames;
+  return shownFrames({ ...stack, frames }, hideLibrary);
+}
+
+export function flameTree({ device, instant, groups, tallies, tree, hideLibrary, matches }) {
   const root = { name: device.label, bytes: device.instants[instant].footprint, children: new Map() };
   for (const { name, colour, lines, bytes } of groups) {
     const band = childOf(root, name, { colour, bytes: bytes[instant], isBand: true });
@@ -34,7 +40,7 @@ export function flameTree({ device, instant, groups, tallies, hideLibrary, match
       if (held === 0) continue;
       const isMatch = matches !== null && matches(stack);
       let node = band;
-      for (const frame of shownFrames(stack, hideLibrary)) {
+      for (const frame of pathOf(stack, tree, hideLibrary)) {
         node = childOf(node, frame.name, { source: frame.source, isLibrary: !frame.user });
         node.bytes += held;
         node.isFaded = matches !== null && !isMatch && node.isFaded !== false;

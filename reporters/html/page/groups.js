@@ -18,6 +18,17 @@ const ROW_COLOURS = {
   rounding: "#c9ced6",
   unexplained: "#e58a8a",
 };
+const ROLE_COLOURS = {
+  "workspaces": "#8fb5a8",
+  "parameters": "#6ba5f0",
+  "optimizer state": "#6cc5cf",
+  "gradients": "#9b8cf0",
+  "inputs": "#c3cc6a",
+  "KV cache": "#e394bd",
+  "activations": "#f08a6c",
+  "temporaries": "#a5d67f",
+  "other": "#c5ab94",
+};
 const NAME_COLOURS = ["#6ba5f0", "#62c29b", "#f0a070", "#b9a5dc", "#e394bd", "#6cc5cf", "#c3cc6a"];
 const OTHERS_COLOUR = "#c5ab94";
 
@@ -25,6 +36,8 @@ export const rowOf = (line) => line.row === null ? null : report.rows[line.row].
 
 // Not unused cache or the driver's own memory, which has a line only because some call was the first to need it.
 export const isAllocated = (line) => ["tensors", "allocations"].includes(rowOf(line));
+
+export const hasRoles = (device) => device.lines.some((line) => line.role);
 
 const isCache = (line) => rowOf(line) === "cache";
 
@@ -61,9 +74,22 @@ function byName(device, nameOf, othersName) {
   return [...groups, { name: "cached, rounded or unexplained", colour: ROW_COLOURS.cache, lines, bytes: rest }];
 }
 
+// The row of tensors gives way to its roles.
+function byRole(device) {
+  return byRow(device).flatMap((row) => row.key !== "tensors" || !hasRoles(device) ? [row]
+    : Object.entries(ROLE_COLOURS).map(([name, colour]) => {
+      const lines = row.lines.filter((line) => line.role === name);
+      return { name, colour, lines, bytes: heldOverTime(device, lines) };
+    }));
+}
+
+const GROUPINGS = {
+  row: byRow,
+  role: byRole,
+  owner: (device) => byName(device, (line) => line.owner, "other owners"),
+  line: (device) => byName(device, (line) => line.label, "other lines"),
+};
+
 export function groupsOf(device, grouping) {
-  const groups = grouping === "row" ? byRow(device)
-    : grouping === "owner" ? byName(device, (line) => line.owner, "other owners")
-      : byName(device, (line) => line.label, "other lines");
-  return groups.filter((group) => group.key === "unexplained" || group.bytes.some((bytes) => bytes !== 0));
+  return GROUPINGS[grouping](device).filter((group) => group.key === "unexplained" || group.bytes.some((bytes) => bytes !== 0));
 }

@@ -5,7 +5,7 @@ import { byId, element, swatch } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { drawFlame, flameTree } from "./flame.js";
 import { capitalised, formatBytes, formatShare } from "./format.js";
-import { groupsOf } from "./groups.js";
+import { groupsOf, hasRoles } from "./groups.js";
 import { drawOmissions, drawOverview } from "./overview.js";
 import { matcherFor, Sites } from "./sites.js";
 
@@ -17,6 +17,7 @@ function drawHolders() {
   const view = {
     ...state,
     tallies: talliesAt(state.device, state.instant),
+    tree: byId("tree").value,
     hideLibrary: byId("hide-library").checked,
     matches: matcherFor(byId("search").value),
   };
@@ -98,6 +99,11 @@ function listen() {
   byId("device").onchange = ({ target }) => chooseDevice(report.devices[target.value]);
   byId("grouping").onchange = () => chooseDevice(state.device, state.instant, state.chosenLine);
   byId("hide-library").onchange = drawHolders;
+  byId("tree").onchange = () => {
+    // Of Python's frames, it is mostly the libraries' that the reader has not seen yet.
+    if (byId("tree").value === "python") byId("hide-library").checked = false;
+    drawHolders();
+  };
   byId("search").oninput = drawHolders;
 }
 
@@ -106,6 +112,10 @@ drawFindings(showFinding);
 if (report.devices.length > 0) {
   byId("explorer").hidden = false;
   listen();
+  if (hasRoles(report.devices[0])) byId("grouping").value = "role";
+  for (const option of document.querySelectorAll("[value=role], [value=modules]")) {
+    option.hidden = !report.devices.some(hasRoles);
+  }
   chooseDevice(report.devices[0], landmark(report.devices[0], report.opening));
 } else {
   drawOmissions(null);

@@ -16,7 +16,7 @@ const CACHE_KINDS = {
 function kindOf(line) {
   if (line.use in CACHE_KINDS) return CACHE_KINDS[line.use];
   if (line.row === null) return `${line.use} memory, counted apart`;
-  return report.rows[line.row].title + (line.kernel ? ` for ${line.kernel}` : "");
+  return (line.role || report.rows[line.row].title) + (line.kernel ? ` for ${line.kernel}` : "");
 }
 
 const COLUMNS = [
@@ -36,8 +36,8 @@ export function matcherFor(search) {
   const wanted = search.trim().toLowerCase();
   const has = (text) => text.toLowerCase().includes(wanted);
   if (wanted === "") return null;
-  return ({ line, frames }) =>
-    [line.name, line.owner, kindOf(line)].some(has) || frames.some((frame) => has(frame.name));
+  return ({ line, frames, module }) =>
+    [module, line.name, line.owner, kindOf(line)].some(has) || frames.some((frame) => has(frame.name));
 }
 
 function stackOf({ line }, { tallies, hideLibrary }) {

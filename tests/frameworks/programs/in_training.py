@@ -80,6 +80,25 @@ def resnet():
     return image_model(torchvision.models.resnet50())
 
 
+def vit():
+    import torchvision
+
+    return image_model(torchvision.models.vit_b_16())
+
+
+def t5():
+    import transformers
+
+    sizes = {"d_model": 256, "d_ff": 1024, "num_layers": 3, "vocab_size": 8192}
+    config = transformers.T5Config(**sizes, decoder_start_token_id=0, use_cache=False)
+    return language_model(transformers.T5ForConditionalGeneration(config))
+
+
+def lstm():
+    model = nn.LSTM(512, 1024, num_layers=3)
+    return train(model, lambda: torch.randn(128, 64, 512).cuda(), lambda model, x: model(x)[0].square().mean())
+
+
 def generate():
     model = kept["model"] = llama().cuda().eval()
     kept["cache"] = model.generate(
@@ -128,7 +147,7 @@ def train(model, next_batch, loss_of):
 
 def storages(tensors):
     local = (getattr(tensor, "_local_tensor", tensor) for tensor in tensors if torch.is_tensor(tensor))
-    return {tensor.untyped_storage().data_ptr() for tensor in local if tensor.is_cuda}
+    return {(tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes()) for tensor in local if tensor.is_cuda}
 
 
 def saved_for_backward(loss):
@@ -147,12 +166,6 @@ def saved_for_backward(loss):
 
 
 def figures():
-    blocks = {
-        block["address"]: block["size"]
-        for segment in torch.cuda.memory_snapshot()
-        for block in segment["blocks"]
-        if block["state"] == "active_allocated"
-    }
     model = kept["model"]
     roles = {"parameters": storages([*model.parameters(), *model.buffers()])}
     if "cache" in kept:
@@ -165,7 +178,7 @@ def figures():
         roles["gradients"] = storages(parameter.grad for parameter in kept["optimizer"].param_groups[0]["params"])
     if "loss" in kept and ("checkpoint" not in OPTIONS or "reentrant" in OPTIONS):
         roles["activations"] = storages(saved_for_backward(kept["loss"])) - roles["parameters"] - storages([kept["inputs"]])
-    return {"pools": {}, "roles": {role: sum(blocks.get(at, 0) for at in addresses) for role, addresses in roles.items()}}
+    return {"pools": {}, "steps": STEPS, "roles": {role: sum(size for _, size in found) for role, found in roles.items()}}
 
 
 torch.manual_seed(0)
