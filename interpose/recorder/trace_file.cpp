@@ -199,17 +199,19 @@ bool TraceFile::flush_locked(ChunkSlot& slot, bool with_running_calls) {
     set_flag(trace::kBuffered);
     save_header();
   }
-  // The lane's thread may be appending, so the commit is taken first and written last.
-  trace::Commit commit = std::atomic_ref(slot.spare.header.commit).load(std::memory_order_acquire);
+  // The lane's thread may be appending, so the commit is taken first and written last. The rest of the header
+  // goes in the same write, since a kill must not leave this lane with the commit of a cleared chunk.
+  const trace::Commit commit = std::atomic_ref(slot.spare.header.commit).load(std::memory_order_acquire);
+  trace::ChunkHeader header = slot.spare.header;
+  header.commit = commit;
   if (!with_running_calls) {
-    commit.running = 0;
-    commit.running_inverted = UINT8_MAX;
+    header.commit.running = 0;
+    header.commit.running_inverted = UINT8_MAX;
   }
   const uint64_t offset = trace::chunk_offset(*slot.index);
-  const size_t rest = sizeof(trace::ChunkHeader) - sizeof commit + commit.length;
   return attempt([&] {
-    const int first = file_.write_at(&slot.spare.header.lane, rest, offset + sizeof commit);
-    return first != 0 ? first : file_.write_at(&commit, sizeof commit, offset);
+    const int first = file_.write_at(slot.spare.payload.data(), commit.length, offset + sizeof header);
+    return first != 0 ? first : file_.write_at(&header, sizeof header, offset);
   });
 }
 

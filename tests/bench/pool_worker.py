@@ -25,7 +25,11 @@ def in_cupy():
     from cupy.cuda.memory_hooks import LineProfileHook
 
     hook = LineProfileHook() if "--line-profile" in sys.argv else contextlib.nullcontext()
-    return cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), functools.partial(cupy.empty, 1024), hook
+    return (
+        cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(),
+        functools.partial(cupy.empty, 1024),
+        hook,
+    )
 
 
 def in_jax():

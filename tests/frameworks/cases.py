@@ -28,7 +28,9 @@ class Case:
 
     @property
     def name(self):
-        return f"{self.library}-{self.scenario}{self.variant}" + "".join(f"-{option}" for option in self.options)
+        return f"{self.library}-{self.scenario}{self.variant}" + "".join(
+            f"-{option}" for option in self.options
+        )
 
     @property
     def program(self):
@@ -36,10 +38,15 @@ class Case:
 
     def line(self, mark):
         lines = self.program.read_text().splitlines()
-        return next(f"{self.program.name}:{at} " for at, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
+        return next(
+            f"{self.program.name}:{at} " for at, line in enumerate(lines, 1) if line.endswith(f"# {mark}")
+        )
 
 
-EXPANDABLE = {"environment": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}, "variant": "-expandable"}
+EXPANDABLE = {
+    "environment": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+    "variant": "-expandable",
+}
 GROWING = {"environment": {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, "variant": "-growing"}
 OWN_LIMIT = "own limit ran out, not the card's memory"
 SIDE_STREAMS = {"use": "idle_cache", "bytes": 2048 * MIB, "partitions": 8}

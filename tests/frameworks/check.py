@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Traces the real pools of PyTorch, CuPy, RMM, JAX and TensorFlow, and compares each report with the library's own figures."""
+"""Traces the frameworks' real pools, and compares each report with the library's own figures."""
 
 import argparse
 import fnmatch
@@ -20,7 +20,9 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefix", type=Path, default=Path(__file__).parents[2] / "build", help="the build")
     parser.add_argument("--folder", type=Path, help="where releases are kept (default: PREFIX/frameworks)")
-    parser.add_argument("--gpu", action="store_true", help="use the real GPU and the libraries that are installed")
+    parser.add_argument(
+        "--gpu", action="store_true", help="use the real GPU and the libraries that are installed"
+    )
     parser.add_argument("--only", default="*", metavar="PATTERN", help="such as 'cupy-*/*streams'")
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 12), help="each takes up to 5 GiB")
     parser.add_argument("--keep", type=Path, help="a new folder for the traces and the programs' output")
@@ -44,19 +46,32 @@ def runs(options):
             continue
         for release in releases.RELEASES:
             name = f"{release}/{case.name}"
-            if release.startswith(case.library) and not case.needs_gpu and fnmatch.fnmatch(name, options.only):
+            if (
+                release.startswith(case.library)
+                and not case.needs_gpu
+                and fnmatch.fnmatch(name, options.only)
+            ):
                 environment = releases.environment(release, options.prefix, options.folder)
                 if case.beside:
                     other = releases.environment(newest(case.beside), options.prefix, options.folder)
                     environment["PYTHONPATH"] += f":{other['PYTHONPATH']}"
                     environment["LD_PRELOAD"] = other["LD_PRELOAD"]
-                    environment["LD_LIBRARY_PATH"] = f"{other['LD_LIBRARY_PATH']}:{environment['LD_LIBRARY_PATH']}"
+                    environment["LD_LIBRARY_PATH"] = (
+                        f"{other['LD_LIBRARY_PATH']}:{environment['LD_LIBRARY_PATH']}"
+                    )
                 yield name, case, environment
 
 
 def check(case, environment, trace, vramtrace):
     def output_of(*command):
-        return subprocess.run(command, env=environment | case.environment, capture_output=True, text=True, check=False, timeout=300)
+        return subprocess.run(
+            command,
+            env=environment | case.environment,
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=300,
+        )
 
     program = (sys.executable, "-B", case.program, case.scenario, *case.options)
     traced = output_of(vramtrace, "run", "-o", trace, "--limit", case.limit, "--", *program)
@@ -84,7 +99,9 @@ def main():
             else:
                 results[name] = pool.submit(check, case, environment, folder / name, vramtrace)
         for name, result in results.items():
-            print(f"{name:48}{'FAIL' if result.result() else 'ok'}", *result.result(), sep="\n    ", flush=True)
+            print(
+                f"{name:48}{'FAIL' if result.result() else 'ok'}", *result.result(), sep="\n    ", flush=True
+            )
     passed = sum(not result.result() for result in results.values())
     print(f"{passed} of {len(results)} passed")
     return 0 if results and passed == len(results) else 1

@@ -125,7 +125,9 @@ def tensor_peak(run):
 def backward_pass(run):
     labels = {line["label"] for site in run.summary["sites"] for line in site["lines"]}
     # Version 0.1.0 did not record who called the backward pass, nor any module.
-    expected = "models.py:38 in" if run.summary["ledger"]["modules"] else "backward pass: ConvolutionBackward0"
+    expected = (
+        "models.py:38 in" if run.summary["ledger"]["modules"] else "backward pass: ConvolutionBackward0"
+    )
     if not any(label.startswith(expected) for label in labels):
         yield f"no line of the backward pass begins with {expected!r}"
 

@@ -76,12 +76,17 @@ def test_memory_that_fails_to_become_resident_just_after_a_fold(lab):
 
 
 def within_format_1_0(summary):
-    """Its checkpoints lack ceilings, the holders of unused cache, and some highest levels."""
+    """Its checkpoints lack ceilings, holders of unused cache, steps, single tensors and some peaks."""
     summary = without_what_a_fold_thins(summary)
-    summary["ledger"]["holders"] = [line for line in summary["ledger"]["holders"] if "cache" not in line["use"]]
+    summary["ledger"]["holders"] = [
+        line for line in summary["ledger"]["holders"] if "cache" not in line["use"]
+    ]
+    del summary["ledger"]["largest"]
     for finding in summary["findings"]:
         if "unused cache" in finding["evidence"]:
-            finding["evidence"] = [line for line in finding["evidence"].splitlines() if not line.startswith(" ")]
+            finding["evidence"] = [
+                line for line in finding["evidence"].splitlines() if not line.startswith(" ")
+            ]
     for entry in [*summary["owners"], *(line for site in summary["sites"] for line in site["lines"])]:
         del entry["at_most_bytes"], entry["at_most_tensor_bytes"]
     for process in summary["processes"]:

@@ -95,7 +95,7 @@ def test_a_finding_leads_to_its_instant_and_its_line(lab, show):
     page.click("[data-kind=out-of-memory] button")
     assert_shows(page, ledger_at(trace, "--at", "failure"))
     page.click("[data-kind=spike] button")
-    assert_shows(page, trace.summary["ledger"])
+    assert_shows(page, ledger_at(trace, "--at", "peak"))
     assert page.inner_text(".site.chosen button") == only(trace.findings("spike"))["location"]
 
 

@@ -138,8 +138,8 @@ class TestInstants:
     @pytest.mark.parametrize(
         ("options", "message"),
         [
-            (["--at", "soon"], "--at takes peak, failure, end or a time"),
-            (["--at=-1s"], "--at takes peak, failure, end or a time"),
+            (["--at", "soon"], "--at takes need, peak, failure, end or a time"),
+            (["--at=-1s"], "--at takes need, peak, failure, end or a time"),
             (["--at", "2h"], "before 2 h"),
             (["--device", "3"], "did not use device 3"),
             (["--library-code", "=Pool"], "--library-code needs PATTERN"),

@@ -91,5 +91,6 @@ const GROUPINGS = {
 };
 
 export function groupsOf(device, grouping) {
-  return GROUPINGS[grouping](device).filter((group) => group.key === "unexplained" || group.bytes.some((bytes) => bytes !== 0));
+  const groups = GROUPINGS[grouping](device);
+  return groups.filter((group) => group.key === "unexplained" || group.bytes.some((bytes) => bytes !== 0));
 }

@@ -55,7 +55,9 @@ def too_large():
 
 def figures():
     stats = jax.devices()[0].memory_stats()
-    return {"pools": {"XLA": {"allocations": stats["num_allocs"], "peak_used_bytes": stats["peak_bytes_in_use"]}}}
+    return {
+        "pools": {"XLA": {"allocations": stats["num_allocs"], "peak_used_bytes": stats["peak_bytes_in_use"]}}
+    }
 
 
 run(globals(), figures)

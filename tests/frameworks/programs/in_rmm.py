@@ -1,4 +1,4 @@
-"""Each scenario works RMM's pool, and the program prints RMM's statistics. Those leave out its rounding to 256 bytes."""
+"""Works RMM's pool and prints its statistics, which leave out its rounding to 256 bytes."""
 
 import rmm
 import rmm.statistics

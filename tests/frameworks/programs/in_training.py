@@ -37,7 +37,11 @@ class Stack(nn.Module):
     def forward(self, ids):
         x = self.embed(ids)
         for layer in self.layers:
-            x = checkpoint(layer, x, use_reentrant="reentrant" in OPTIONS) if "checkpoint" in OPTIONS else layer(x)
+            x = (
+                checkpoint(layer, x, use_reentrant="reentrant" in OPTIONS)
+                if "checkpoint" in OPTIONS
+                else layer(x)
+            )
         return nn.CrossEntropyLoss()(self.head(x).flatten(0, 1), ids.flatten())
 
 
@@ -63,7 +67,9 @@ def language_model(model):
 
 
 def image_model(model):
-    return train(model, lambda: torch.randn(32, 3, 224, 224).cuda(), lambda model, x: model(x).logsumexp(-1).mean())
+    return train(
+        model, lambda: torch.randn(32, 3, 224, 224).cuda(), lambda model, x: model(x).logsumexp(-1).mean()
+    )
 
 
 def stack():
@@ -96,13 +102,21 @@ def t5():
 
 def lstm():
     model = nn.LSTM(512, 1024, num_layers=3)
-    return train(model, lambda: torch.randn(128, 64, 512).cuda(), lambda model, x: model(x)[0].square().mean())
+    return train(
+        model, lambda: torch.randn(128, 64, 512).cuda(), lambda model, x: model(x)[0].square().mean()
+    )
 
 
 def generate():
     model = kept["model"] = llama().cuda().eval()
     kept["cache"] = model.generate(
-        tokens(), min_new_tokens=STEPS, max_new_tokens=STEPS, do_sample=False, use_cache=True, return_dict_in_generate=True, pad_token_id=0
+        tokens(),
+        min_new_tokens=STEPS,
+        max_new_tokens=STEPS,
+        do_sample=False,
+        use_cache=True,
+        return_dict_in_generate=True,
+        pad_token_id=0,
     ).past_key_values
 
 
@@ -147,11 +161,15 @@ def train(model, next_batch, loss_of):
 
 def storages(tensors):
     local = (getattr(tensor, "_local_tensor", tensor) for tensor in tensors if torch.is_tensor(tensor))
-    return {(tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes()) for tensor in local if tensor.is_cuda}
+    return {
+        (tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes())
+        for tensor in local
+        if tensor.is_cuda
+    }
 
 
 def saved_for_backward(loss):
-    """Walks the graph. Checkpointing keeps a segment's inputs where no walk finds them, unless it is reentrant."""
+    """Walks the graph. Only reentrant checkpointing keeps its inputs where a walk finds them."""
     nodes, seen = [loss.grad_fn], set()
     while nodes:
         node = nodes.pop()
@@ -169,16 +187,28 @@ def figures():
     model = kept["model"]
     roles = {"parameters": storages([*model.parameters(), *model.buffers()])}
     if "cache" in kept:
-        roles["kv_cache"] = storages(tensor for layer in kept["cache"].layers for tensor in (layer.keys, layer.values))
+        roles["kv_cache"] = storages(
+            tensor for layer in kept["cache"].layers for tensor in (layer.keys, layer.values)
+        )
     else:
         roles["gradients"] = storages(parameter.grad for parameter in model.parameters())
-        roles["optimizer_state"] = storages(value for state in kept["optimizer"].state.values() for value in state.values())
+        roles["optimizer_state"] = storages(
+            value for state in kept["optimizer"].state.values() for value in state.values()
+        )
     if "fsdp" in OPTIONS:  # The root stays gathered after its forward pass, and no longer lists its shards.
         roles["parameters"] |= storages(kept["optimizer"].param_groups[0]["params"])
-        roles["gradients"] = storages(parameter.grad for parameter in kept["optimizer"].param_groups[0]["params"])
+        roles["gradients"] = storages(
+            parameter.grad for parameter in kept["optimizer"].param_groups[0]["params"]
+        )
     if "loss" in kept and ("checkpoint" not in OPTIONS or "reentrant" in OPTIONS):
-        roles["activations"] = storages(saved_for_backward(kept["loss"])) - roles["parameters"] - storages([kept["inputs"]])
-    return {"pools": {}, "steps": STEPS, "roles": {role: sum(size for _, size in found) for role, found in roles.items()}}
+        roles["activations"] = (
+            storages(saved_for_backward(kept["loss"])) - roles["parameters"] - storages([kept["inputs"]])
+        )
+    return {
+        "pools": {},
+        "steps": STEPS,
+        "roles": {role: sum(size for _, size in found) for role, found in roles.items()},
+    }
 
 
 torch.manual_seed(0)

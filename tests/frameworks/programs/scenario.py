@@ -1,4 +1,4 @@
-"""Runs the function that the command line names, and prints the library's own figures as JSON however it ends."""
+"""Runs the function that the command line names, and prints the library's figures however it ends."""
 
 import json
 import os
