@@ -106,6 +106,20 @@ TEST_CASE("the gate has the highest level of each role, and of each module with 
   CHECK(peak_of(gate::Level::Module, "layers.*.mlp") == 1);
 }
 
+TEST_CASE("a fixture's parameters are not the own peak of the test that first calls their module") {
+  Training training;
+  Script& script = training.script.at(10);
+  const uint64_t weight = training.take(100);
+  script.add(
+      trace::Phase{.time = script.now() + 1, .name = script.text("test"), .range = 1, .is_test = true});
+  training.tell(weight, Role::Parameter, "head");
+  script.at(11);
+  training.tell(training.take(30), Role::Activation);
+  training.take(5);
+  script.add(trace::Phase{script.now() + 1, 0, 1});
+  CHECK(script.analyse().gate.tests.at("test").part.compared(*gate::kOwnPeak) == 35 * kMiB);
+}
+
 TEST_CASE("the highest need is not an idle moment with more cache") {
   Training training;
   training.script.free_block(training.pool, training.take(3000));

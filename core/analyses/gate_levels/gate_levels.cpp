@@ -69,17 +69,19 @@ void GateLevels::learn_role(trace::StackId stack) {
   for (auto& [device, gauge] : *state_.open_test) gauge.forget_threads();
 }
 
-inline void GateLevels::change(Gauge::Key key, const Holder& holder, int64_t bytes) {
+inline void GateLevels::change(Gauge::Key key, const Holder& holder, int64_t bytes, bool counts_for_test) {
   if (is_host_visible(holder.kind)) [[unlikely]]
     return (holder.kind == Kind::Managed ? state_.managed : state_.pinned)
         .change(counted_thread(), key, bytes);
   state_.devices[key >> 32].change(counted_thread(), key, holder.kind, bytes);
-  if (state_.open_test || process_.options.groups) change_tests_and_groups(key, holder, bytes);
+  if (state_.open_test || process_.options.groups)
+    change_tests_and_groups(key, holder, bytes, counts_for_test);
 }
 
-void GateLevels::change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes) {
+void GateLevels::change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes,
+                                         bool counts_for_test) {
   const auto device = static_cast<trace::DeviceId>(key >> 32);
-  if (state_.open_test && is_demand(holder.kind)) {
+  if (state_.open_test && counts_for_test && is_demand(holder.kind)) {
     const auto [known, is_new] = state_.set_up_once.try_emplace(holder.stack);
     if (is_new) known.value() = platforms::is_set_up_once(process_.site(holder.stack));
     if (!known->second) (*state_.open_test)[device].change(counted_thread(), key, bytes);
@@ -112,8 +114,12 @@ void GateLevels::on(const GivingBack& event) {
 void GateLevels::on(const Moving& event) {
   if (!has_gauges()) return;
   const Allocation allocation = event.allocation;
-  change(Gauge::key_of(allocation.device, allocation.holder), event.from, -gauged(allocation, event.from));
-  change(Gauge::key_of(allocation.device, event.to_id), event.to, gauged(allocation, event.to));
+  const Gauge::Key from = Gauge::key_of(allocation.device, allocation.holder);
+  const int64_t bytes = gauged(allocation, event.from);
+  // A fixture's tensor that gets its role during a test does not become the test's.
+  const bool is_tests = state_.open_test && (*state_.open_test)[allocation.device].held_by(from) >= bytes;
+  change(from, event.from, -bytes, is_tests);
+  change(Gauge::key_of(allocation.device, event.to_id), event.to, gauged(allocation, event.to), is_tests);
 }
 
 void GateLevels::on(const Acquired& event) {

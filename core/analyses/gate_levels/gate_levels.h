@@ -95,8 +95,8 @@ class GateLevels final : public Tracker {
  private:
   void listen();
   bool has_gauges() const { return state_.is_listening && process_.options.with_gauges; }
-  void change(Gauge::Key key, const Holder& holder, int64_t bytes);
-  void change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes);
+  void change(Gauge::Key key, const Holder& holder, int64_t bytes, bool counts_for_test = true);
+  void change_tests_and_groups(Gauge::Key key, const Holder& holder, int64_t bytes, bool counts_for_test);
   void failed(trace::StackId stack, bool is_driver_call);
   uint32_t counted_thread() const { return role_ == Role::Main ? Gauge::kMainThread : thread_; }
   void learn_role(trace::StackId stack);

@@ -34,6 +34,7 @@ class Gauge {
   // Counts all that has happened so far as the main thread's.
   void forget_threads();
 
+  int64_t held_by(Key key) const { return shares_.contains(key) ? shares_.at(key).live.bytes : 0; }
   int64_t peak() const { return peak_; }
   std::map<Key, int64_t> holders_at_peak() const;
   int64_t ceiling() const;

@@ -77,7 +77,7 @@ def preallocation(_):
 
     jax.numpy.ones(1024).block_until_ready()
     print("cost 1", flush=True)
-    cupy.zeros(6 << 30, dtype="u1")
+    globals()["kept"] = cupy.zeros(6 << 30, dtype="u1")
     return 0
 
 
