@@ -64,7 +64,8 @@ TEST_CASE("the JSON summary says which process, device and instant a finding is 
   Script script;
   std::string json = json_of(running_out(script).analyse());
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
-  CHECK_THAT(json, ContainsSubstring(R"("location":"train.py:20instep","library_line":"","source":"","time":1.00002)") &&
+  CHECK_THAT(json, ContainsSubstring(
+                       R"("location":"train.py:20instep","library_line":"","source":"","time":1.00002)") &&
                        ContainsSubstring(R"("fate":"fatal")"));
   CHECK_THAT(json,
              ContainsSubstring(
