@@ -53,7 +53,14 @@ def train(steps, after_step):
 def flushing(repaired):
     import torch
 
-    return train(150, lambda _: repaired or torch.cuda.empty_cache())
+    # One flush a step costs a tenth of its time, which is no more than two processes differ by.
+    def use_scratch(_):
+        for _ in range(20):
+            torch.empty(32 * MIB, dtype=torch.uint8, device="cuda")
+            if not repaired:
+                torch.cuda.empty_cache()
+
+    return train(150, use_scratch)
 
 
 def growth(repaired):
