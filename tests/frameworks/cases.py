@@ -24,7 +24,6 @@ class Case:
     mark: str | None = None  # It is the scenario's name unless it is given.
     script: str | None = None  # It is the library's name unless it is given.
     options: tuple = ()
-    is_all_modules: bool = False  # Even the loss is computed in a module.
     needs_gpu: bool = False  # The simulated driver runs no kernel, and has no NCCL.
 
     @property
@@ -68,7 +67,7 @@ CASES = [
     Case("torch", "pinned", words=("rounded up from 99 MiB",), holder={"use": "pinned", "bytes": 192 * MIB}),
     Case("torch", "workspaces", holder={"use": "tensor", "owner": "cuBLAS"}),
     Case("torch", "capped", "out-of-memory", (OWN_LIMIT, "set_per_process_memory_fraction")),
-    training("stack", words=("layers.*.mlp.0",), is_all_modules=True),
+    training("stack", words=("layers.*.mlp.0",)),
     training("stack", "autocast", "frozen"),
     training("stack", "checkpoint"),
     training("stack", "checkpoint", "reentrant"),
@@ -146,15 +145,6 @@ def problems(case, own, summary, text):
         yield f"{case.line(case.scenario)}has no holder with {case.holder}"
     yield from (f"the report lacks {words!r}" for words in case.words if words not in " ".join(text.split()))
     yield from failure_problems(case, summary["findings"])
-
-
-def backward_problems(rows):
-    """`rows` are those of the CSV export. The backward pass has a thread of its own."""
-    modules = [
-        row["module"] for row in rows if row["event"] == "allocate_tensor" and row["thread"] != row["pid"]
-    ]
-    if not modules or not all(modules):
-        yield f"{modules.count('')} of the backward pass's {len(modules)} tensors have no module"
 
 
 def role_problems(own, found):

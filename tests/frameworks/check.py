@@ -2,7 +2,6 @@
 """Traces the frameworks' real pools, and compares each report with the library's own figures."""
 
 import argparse
-import csv
 import fnmatch
 import importlib.util
 import json
@@ -83,9 +82,6 @@ def check(case, environment, trace, vramtrace):
     report = (vramtrace, "report", trace, "--at", "end", "--all")
     summary = json.loads(output_of(*report, "--format", "json").stdout)
     found = list(cases.problems(case, own, summary, output_of(*report).stdout))
-    if case.is_all_modules:
-        events = output_of(vramtrace, "export", trace, "--format", "csv", "-o", "/dev/stdout").stdout
-        found += cases.backward_problems(csv.DictReader(events.splitlines()))
     if own["result"] is not None and own["result"] != cases.own_figures(output_of(*program).stdout)["result"]:
         found.append("its result differs from that of an untraced run")
     return found

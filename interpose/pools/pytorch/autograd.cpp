@@ -66,8 +66,11 @@ uint64_t number_node(const Entry& /*entry*/, NextNumber* real) {
   return number;
 }
 
-// The number follows a count of references, or in older releases a weak pointer to the node itself.
-uint64_t number_of(const uint64_t* node) { return node[1] == number(node) ? node[3] : node[2]; }
+// The number follows a count of references, or in older releases a weak pointer.
+uint64_t number_of(const uint64_t* node) {
+  constexpr uint64_t kMostNodes = uint64_t{1} << 40;
+  return node[2] < kMostNodes || node[2] == UINT64_MAX ? node[2] : node[3];
+}
 
 // The number of threads that are in backward() in the upper bits, and the sum of their calls below.
 constexpr uint64_t kOneBackward = uint64_t{1} << 48;
