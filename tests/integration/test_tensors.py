@@ -1,94 +1,103 @@
-"""Roles and modules in every output, on a Llama's training that was recorded on an H200."""
+"""Tensors inside PyTorch's caching allocator, with the stand-in of tests/drivers/torch."""
 
-import csv
-import gzip
-import io
-import json
+import sys
 
 import pytest
-from browser import chromium, opened
-from harness import MIB, REPOSITORY, Trace
+from gate import check, failure, folded, record, write_baseline
+from harness import MIB, REPOSITORY, line_of, only, pick
+
+SCRIPT = "python/tensors.py"
+WEIGHTS = 30 * MIB + 512
+ACTIVATIONS = 4 * 15 * MIB
+SEGMENTS = 40 * MIB + 4 * 20 * MIB
 
 
-@pytest.fixture
-def trace(lab):
-    lab.execute("tar", "-xf", REPOSITORY / "tests/traces/training.tar.xz")
-    return Trace(lab, lab.folder / "torch-causal")
-
-
-def own_roles(trace):
-    return json.loads((trace.path / "output.json").read_text())["roles"]
-
-
-def test_roles_are_what_python_computed_and_add_up(trace):
-    ledger = json.loads(trace.report("--format", "json", "--at", "end").stdout)["ledger"]
-    assert {role: ledger["roles"][role] for role in own_roles(trace)} == pytest.approx(
-        own_roles(trace), rel=0.001
+def run(lab, scenario, **options):
+    """The stand-in prints each report that it gets, so equal output means that all were forwarded."""
+    return lab.run_unchanged(
+        sys.executable, "-B", REPOSITORY / "tests/programs" / SCRIPT, scenario, **options
     )
-    assert sum(ledger["roles"].values()) == ledger["rows"]["tensors"]
-    assert {"name": "model.embed_tokens", "class": "Embedding"}.items() <= next(
-        module for module in ledger["modules"] if "embed" in module["name"]
-    ).items()
-    largest = ledger["largest"][0]
-    assert (largest["shape"], largest["dtype"], largest["role"]) == ([4096, 8192], "float32", "activations")
-    assert trace.summary["processes"][0]["steps"]["count"] == 5
+
+
+def place(mark):
+    return f"tensors.py:{line_of(SCRIPT, mark)}"
+
+
+def test_the_tensor_peak_is_the_allocators_own_and_leaves_cpu_tensors_out(lab):
+    trace = run(lab, "train")
+    reports = [line.split() for line in trace.result.stdout.splitlines()]
+    assert {report[-1] for report in reports} == {"cuda:0", "cpu:-1"}
+    assert max(int(report[2]) for report in reports if report[-1] == "cuda:0") == WEIGHTS + ACTIVATIONS
+    assert trace.totals("peak_tensor_bytes", "live_tensor_bytes") == (WEIGHTS + ACTIVATIONS, WEIGHTS)
+    assert trace.totals("tensors", "allocations", "peak_device_bytes") == (13, 5, SEGMENTS)
+
+
+@pytest.mark.parametrize(("scenario", "kept"), [("train", SEGMENTS), ("train_and_empty_cache", 40 * MIB)])
+def test_segments_are_split_into_tensors_and_unused_cache(lab, scenario, kept):
+    device = only(only(run(lab, scenario).summary["processes"])["devices"])
+    rows = ["tensors", "cache", "allocations", "unexplained"]
+    assert pick(device["peak"]["rows"], *rows) == (
+        WEIGHTS + ACTIVATIONS,
+        SEGMENTS - WEIGHTS - ACTIVATIONS,
+        0,
+        0,
+    )
+    assert pick(device["end"]["rows"], *rows) == (WEIGHTS, kept - WEIGHTS, 0, 0)
+
+
+def test_tensors_at_the_peak_are_listed_by_python_line(lab):
+    ledger = run(lab, "train").summary["ledger"]
+    lines = [
+        (line["label"].split()[0], line["bytes"], line["count"]) for line in ledger["tensors_at_their_peak"]
+    ]
+    assert lines == [(place("activations"), ACTIVATIONS, 4), (place("weights"), WEIGHTS, 1)]
+    assert {line["owner"] for line in ledger["tensors_at_their_peak"]} == {"PyTorch"}
 
 
 @pytest.mark.parametrize(
-    ("by", "row"),
-    [
-        ("role", "optimizer state"),
-        ("module", "model.layers.*.mlp (LlamaMLP)"),
-        ("operator", "silu"),
-        ("pool", "PyTorch"),
-    ],
+    ("scenario", "capacity", "driver_failures"),
+    [("ask_for_more", "900MiB", 2), ("ask_beyond_limit", "8GiB", 0)],
 )
-def test_a_report_groups_the_tensors(trace, by, row):
-    text = trace.report("--by", by).stdout
-    assert row in text.split(f"Tensors by {by}\n")[1].split("\n\n")[0]
+def test_pytorchs_own_error_gets_one_post_mortem_unasked(lab, scenario, capacity, driver_failures):
+    trace = run(lab, scenario, status=1, SIM_CAPACITY=capacity)
+    assert trace.result.stdout.splitlines()[-1].startswith(f"failure {400 * MIB} ")
+    assert trace.totals("failures", "pool_failures") == (driver_failures, 0 if driver_failures else 1)
+    finding = only(trace.findings("out-of-memory"))
+    assert (finding["severity"], finding["location"].split()[0]) == ("error", place("logits"))
+    assert finding["title"].startswith("PyTorch could not get 400 MiB")
+    for part in (finding["title"], "at the failure", place("weights")):
+        assert part in trace.result.stderr
 
 
-def test_a_budget_limits_a_role_and_a_module_with_its_children(lab, trace):
-    gradients = own_roles(trace)["gradients"]
-    for heading, limit, status in [
-        ("role.gradients", gradients, 0),
-        ("role.gradients", gradients - 1, 1),
-        ('module."model.layers.*.mlp"', 1024 * MIB, 0),
-        ('module."model.layers.*.mlp"', 256 * MIB, 1),
-        ("role.no_such_role", gradients, 1),
-    ]:
-        (lab.folder / "budget.toml").write_text(f"[{heading}]\npeak_tensor_bytes = {limit}\n")
-        lab.vramtrace("check", trace.path, "--budget", "budget.toml", status=status)
+def test_a_failure_that_emptying_the_cache_cures_is_not_an_error(lab):
+    trace = run(lab, "ask_for_more", SIM_CAPACITY="1000MiB")
+    assert trace.totals("failures", "peak_tensor_bytes") == (1, WEIGHTS + 400 * MIB)
+    assert trace.findings("out-of-memory") == []
+    assert "at the failure" not in trace.result.stderr
 
 
-def test_a_diff_names_the_role_that_changed(lab, trace):
-    for part in trace.summary["gate"]["parts"]:
-        if part["name"] == "activations":
-            part["peak_tensor_bytes"] //= 2
-    (lab.folder / "old.json").write_text(json.dumps(trace.summary))
-    assert "tensor peak of role activations" in lab.vramtrace("diff", "old.json", trace.path).stdout
+def traced(lab, scenario):
+    return record(lab, scenario, sys.executable, "-B", REPOSITORY / "tests/programs" / SCRIPT, scenario)
 
 
-def test_exports_have_roles_modules_and_shapes(lab, trace):
-    rows = csv.DictReader(
-        io.StringIO(lab.vramtrace("export", trace.path, "--format", "csv", "-o", "/dev/stdout").stdout)
-    )
-    assert ("lm_head", "float32[4096, 8192]") in {(row["module"], row["shape"]) for row in rows}
-    lab.vramtrace("export", trace.path, "--format", "pprof", "-o", "job.pb.gz")
-    profile = gzip.decompress((lab.folder / "job.pb.gz").read_bytes())
-    assert b"optimizer_state" in profile
-    assert b"model.layers.*.mlp.up_proj" in profile
+def test_slack_counts_in_the_report_but_is_no_growth(lab):
+    baseline = write_baseline(traced(lab, "exact_blocks"))
+    slack = traced(lab, "blocks_with_slack")
+    assert slack.totals("peak_tensor_bytes") == (60 * MIB,)
+    for verdict in (check(slack, baseline), check(folded(slack), baseline)):
+        peak = only(row for row in verdict["comparisons"] if row["metric"] == "peak_tensor_bytes")
+        assert pick(peak, "before", "after") == (58 * MIB + 512, 58 * MIB + 512)
 
 
-def test_the_page_stacks_roles_and_has_a_tree_of_modules(lab, trace):
-    trace.report("--format", "html", "--at", "end", "-o", "report.html")
-    with chromium() as browser, opened(browser, lab.folder / "report.html") as page:
-        shown = int(page.get_attribute("#legend [data-name=activations]", "data-bytes"))
-        assert shown == pytest.approx(own_roles(trace)["activations"], rel=0.05)
-        page.select_option("#tree", "modules")
-        assert "mlp" in page.inner_text("#flame")
-        page.select_option("#tree", "python")
-        titles = page.eval_on_selector_all("#flame .frame.library", "all => all.map(each => each.title)")
-        assert any("modeling_llama.py" in title for title in titles)
-        assert not any(".so" in title for title in titles)
-        assert "float32[4096, 8192]" in page.text_content("#tables")
+def test_a_build_whose_counters_cannot_be_found_is_traced_by_its_blocks_and_says_so(lab):
+    trace = run(lab, "slack_in_an_unknown_build")
+    assert any("sizes that tensors asked for" in hint for hint in trace.summary["hints"])
+    assert trace.totals("peak_tensor_bytes", "steady_tensor_bytes") == (60 * MIB, 60 * MIB)
+
+
+def test_a_fuller_cache_at_the_end_passes_and_a_leak_beside_it_fails(lab):
+    baseline = write_baseline(traced(lab, "train_and_empty_cache"))
+    check(traced(lab, "train"), baseline)
+    leak = failure(check(traced(lab, "train_and_leak"), baseline, status=1))
+    assert pick(leak, "metric", "after") == ("live_uncached_bytes", 10 * MIB)
+    assert only(leak["lines"])["label"].startswith(place("leak"))
