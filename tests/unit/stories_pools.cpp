@@ -19,10 +19,11 @@ Mebibytes rows_at_the_end(Script& script, size_t folds = 0) {
   CHECK(std::ranges::min(rows) >= 0);
   CHECK(std::accumulate(rows.begin(), rows.end(), int64_t{0}) == view.ledger.footprint);
   int64_t held = 0;
-  for (const model::HolderLine& line : view.holders) held += line.bytes;
+  int64_t cached = 0;
+  for (const model::HolderLine& line : view.holders) (is_cache(line.kind) ? cached : held) += line.bytes;
+  CHECK(held == row(rows, Row::Tensors) + row(rows, Row::Allocations));
   // A block that has lost some of its pages still keeps the others from being used.
-  if (view.unbacked.empty())
-    CHECK(held == row(rows, Row::Tensors) + row(rows, Row::Cache) + row(rows, Row::Allocations));
+  if (view.unbacked.empty()) CHECK(cached == row(rows, Row::Cache));
   return {row(rows, Row::Tensors) / kMiB, row(rows, Row::Cache) / kMiB, row(rows, Row::Allocations) / kMiB};
 }
 
@@ -131,6 +132,7 @@ TEST_CASE("a pool's failure is told in its own name, and against its own cache a
   script.fail_block(cupy, kGiB);
   const model::Summary summary = script.exit(1).analyse();
   const model::Finding finding = only_finding(summary, "out-of-memory");
+  CHECK(summary.findings.size() == 1);
   CHECK(finding.title == "CuPy could not get 1 GiB for a block on GPU 0");
   CHECK_THAT(wording(finding),
              ContainsSubstring("CuPy's unused cache, 12 MiB in all, would not have covered it."));
